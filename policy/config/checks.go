@@ -1,0 +1,153 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"larb/internal/text"
+)
+
+// A check's error completes the sentence `KEY: "VALUE" ...`.
+
+func backend(s string) error     { return oneOf(s, "auto", "containerd", "podman", "docker", "host") }
+func modelAPI(s string) error    { return oneOf(s, "anthropic", "openai") }
+func networkMode(s string) error { return oneOf(s, "none", "allowlist") }
+
+func oneOf(s string, choices ...string) error {
+	return demand(slices.Contains(choices, s), "must be one of "+strings.Join(choices, ", "))
+}
+
+// The lower bounds keep a limit from rounding to zero, which means none, in
+// the units that enforce it: micro-dollars, and hundredths of a processor.
+func dollars(s string) error { return between(s, 1e-6, 1e9) }
+func cpus(s string) error    { return between(s, 0.01, 4096) }
+func pids(s string) error    { return between(s, 1, 1<<22) }
+func count(s string) error   { return between(s, 1, 1e15) }
+func price(s string) error   { return between(s, 0, 1e6) }
+
+func between(s string, low, high float64) error {
+	if n, err := strconv.ParseFloat(s, 64); err == nil && n >= low && n <= high {
+		return nil
+	}
+	return fmt.Errorf("must be from %s to %s", decimal(low), decimal(high))
+}
+
+func decimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+func demand(ok bool, otherwise string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(otherwise)
+}
+
+func filled(s string) error { return demand(strings.TrimSpace(s) != "", "must not be empty") }
+
+func word(s string) error {
+	return demand(s != "" && s[0] != '-' && !strings.Contains(s, " ") && text.Escape(s) == s,
+		"must be one word, with no space, invisible character or leading -")
+}
+
+const (
+	digits    = "0123456789"
+	nameChars = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" + digits
+)
+
+// plainName refuses "__", which separates the parts of a tool's name.
+func plainName(s string) error {
+	return demand(s != "" && len(s) <= 64 && strings.Trim(s, nameChars+"-") == "" && !strings.Contains(s, "__"),
+		"must be a name of up to 64 letters, digits, - and single _")
+}
+
+func envName(s string) error {
+	return demand(s != "" && strings.Trim(s, nameChars) == "" && !strings.Contains(digits, s[:1]),
+		"must be the name of an environment variable")
+}
+
+func envItem(s string) error {
+	name, _, _ := strings.Cut(s, "=")
+	return demand(envName(name) == nil, "must be NAME or NAME=VALUE")
+}
+
+func ociRuntime(s string) error {
+	return demand(s == "crun" || s == "runc" || path.IsAbs(s), "must be crun, runc or an absolute path")
+}
+
+// seccomp refuses a relative path, which would name a file of the repository's.
+func seccomp(s string) error {
+	return demand(oneOf(s, "default", "strict", "debug") == nil || path.IsAbs(s) || strings.HasPrefix(s, "~/"),
+		"must be default, strict, debug or the path of a profile, starting with / or ~/")
+}
+
+// projectGlob refuses the forms that would silently match nothing.
+func projectGlob(s string) error {
+	const maxBraces = 4 // matching time is exponential in their number
+	switch {
+	case s == "":
+		return filled(s)
+	case path.IsAbs(s), strings.HasPrefix(s, "~/"), slices.Contains(strings.Split(s, "/"), ".."):
+		return errors.New("must be relative to the project and stay inside it")
+	case s[0] == '!':
+		return errors.New(`cannot be negated; write \! for a name that starts with !`)
+	case strings.Count(s, "{") > maxBraces:
+		return fmt.Errorf("must have at most %d {...} groups", maxBraces)
+	}
+	return demand(doublestar.ValidatePattern(s), "is not a valid glob")
+}
+
+func port(s string) error {
+	n, err := strconv.ParseUint(s, 10, 16)
+	return demand(err == nil && n > 0, "must be a port from 1 to 65535")
+}
+
+func publish(s string) error {
+	outer, inner, both := strings.Cut(s, ":")
+	return demand(port(outer) == nil && (!both || port(inner) == nil), "must be PORT or HOSTPORT:PORT")
+}
+
+func cidr(s string) error {
+	_, err := netip.ParsePrefix(s)
+	return demand(err == nil, "must be an address range, such as 10.0.0.0/8")
+}
+
+func webURL(s string) error {
+	u, err := url.Parse(s)
+	return demand(err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https"),
+		"must be a URL that starts with http:// or https://")
+}
+
+// hostRule checks only the outline of a rule.
+func hostRule(s string) error {
+	return demand(word(s) == nil && !strings.Contains(s, "://") && !strings.Contains(s, ","),
+		"must be one HOST[:PORT], *.DOMAIN, address or @preset, with no scheme")
+}
+
+func secret(s string) error {
+	name, host, _ := strings.Cut(s, "@")
+	return demand(envName(name) == nil && hostRule(host) == nil, "must be NAME@HOST[:PORT]")
+}
+
+// permissionRule checks only the outline of a rule.
+func permissionRule(s string) error {
+	capability, rest, _ := strings.Cut(s, "(")
+	pattern, closed := strings.CutSuffix(rest, ")")
+	if !closed || filled(pattern) != nil || strings.ContainsFunc(s, unicode.IsControl) {
+		return errors.New("must be capability(pattern) on one line, such as exec(go test *)")
+	}
+	if err := oneOf(capability, "exec", "read", "write", "net", "git", "secret", "mcp", "skill"); err != nil {
+		return fmt.Errorf("has an unknown capability, which %w", err)
+	}
+	if capability == "read" || capability == "write" {
+		return demand(doublestar.ValidatePattern(pattern), "does not hold a valid glob")
+	}
+	return nil
+}
