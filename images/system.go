@@ -1,0 +1,75 @@
+// Package images describes the root file system that a sandbox starts from.
+//
+// The system image is the host's own programs with a small /etc. It trusts the
+// host's administrator: all of /usr is visible, and what is taken from /etc is
+// chosen by name and screened only for the usual forms of a credential.
+package images
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"larb/internal/problem"
+)
+
+// Bind shows a file or directory of the host, read-only. Source is a real path,
+// with no symlink in it.
+type Bind struct{ Source, Target string }
+
+// Root is a root file system as a list of parts. Targets and keys are absolute
+// paths inside the sandbox, and none lies under another; their parent
+// directories are implied.
+type Root struct {
+	Binds []Bind
+	Links map[string]string // symlink to its text
+	Files map[string][]byte // readable by all, not executable
+}
+
+// System describes the system image of this host. Add Identity to complete its /etc.
+func System() (Root, error) {
+	root, err := system("/")
+	if err != nil {
+		return Root{}, problem.With(fmt.Errorf("read the host's system directories: %w", err),
+			"the system image needs a readable /usr and /etc")
+	}
+	return root, nil
+}
+
+// builder collects a Root from the tree at host, which only tests set to anything but "/".
+type builder struct {
+	Root
+	host string
+}
+
+func system(host string) (Root, error) {
+	b := builder{Root{Links: map[string]string{"/etc/mtab": "../proc/self/mounts"}, Files: map[string][]byte{}}, host}
+	if err := b.bind("/usr"); err != nil {
+		return Root{}, err
+	}
+	for _, path := range []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"} {
+		if text, err := os.Readlink(b.source(path)); err == nil {
+			b.Links[path] = text
+		} else if err := b.bind(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Root{}, err
+		}
+	}
+	// Runtimes size their thread pools from this, and fall back to a guess without it.
+	_ = b.bind("/sys/devices/system/cpu")
+	if err := b.addEtc(); err != nil {
+		return Root{}, err
+	}
+	return b.Root, nil
+}
+
+func (b *builder) source(path string) string { return filepath.Join(b.host, path) }
+
+func (b *builder) bind(path string) error {
+	source, err := filepath.EvalSymlinks(b.source(path))
+	if err == nil {
+		b.Binds = append(b.Binds, Bind{source, path})
+	}
+	return err
+}
