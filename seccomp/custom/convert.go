@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
 )
 
 // profile is Docker's format: the OCI one, with rules that depend on the machine.
@@ -16,12 +17,15 @@ type profile struct {
 		SubArchitectures []specs.Arch `json:"subArchitectures"`
 	} `json:"archMap"`
 	Syscalls []rule `json:"syscalls"`
+	// Podman's profiles name each errno beside its number.
+	DefaultErrno string `json:"defaultErrno"`
 }
 
 type rule struct {
 	specs.LinuxSyscall
 	Name     string    `json:"name"`
 	Comment  string    `json:"comment"`
+	Errno    string    `json:"errno"`
 	Includes condition `json:"includes"`
 	Excludes condition `json:"excludes"`
 }
@@ -62,7 +66,7 @@ func (p profile) convert(m machine) (*specs.LinuxSeccomp, error) {
 	if len(p.Architectures) > 0 && len(p.ArchMap) > 0 {
 		return nil, errors.New("both architectures and archMap are set")
 	}
-	if err := checkAction(p.DefaultAction, p.DefaultErrnoRet); err != nil {
+	if err := checkAction(p.DefaultAction, p.DefaultErrnoRet, p.DefaultErrno); err != nil {
 		return nil, fmt.Errorf("defaultAction: %w", err)
 	}
 	for _, flag := range p.Flags {
@@ -126,11 +130,14 @@ func (r rule) check() error {
 			return fmt.Errorf("unknown operator %q", arg.Op)
 		}
 	}
-	return checkAction(r.Action, r.ErrnoRet)
+	return checkAction(r.Action, r.ErrnoRet, r.Errno)
 }
 
-func checkAction(action specs.LinuxSeccompAction, errno *uint) error {
+func checkAction(action specs.LinuxSeccompAction, errno *uint, errnoName string) error {
 	const maxErrno = 4094 // libseccomp takes only values below the kernel's MAX_ERRNO
+	if errnoName != "" && (errno == nil || unix.ErrnoName(unix.Errno(*errno)) != errnoName) {
+		return fmt.Errorf("errno %q needs its number beside it, as errnoRet or defaultErrnoRet", errnoName)
+	}
 	switch action {
 	case specs.ActErrno, specs.ActTrace:
 		if errno != nil && *errno > maxErrno {
