@@ -30,7 +30,7 @@ func TestX32IsKilled(t *testing.T) {
 
 func TestI386IsKilled(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "i386")
-	cc := exec.CommandContext(t.Context(), "cc", "-o", program, "testdata/i386.c")
+	cc := exec.CommandContext(t.Context(), "/usr/bin/cc", "-o", program, "testdata/i386.c")
 	cc.Env = []string{"PATH=/usr/bin:/bin"}
 	if out, err := cc.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

@@ -22,6 +22,7 @@ func withinAny(path string, dirs []string) bool {
 type resolver struct {
 	untrusted []string
 	nodes     map[string]node
+	parents   map[string]resolved // the zero value for one that does not resolve
 }
 
 // node is what lstat and readlink said of a path.
@@ -39,7 +40,7 @@ type resolved struct {
 }
 
 func newResolver(untrusted []string) *resolver {
-	r := &resolver{nodes: make(map[string]node, 256)}
+	r := &resolver{nodes: make(map[string]node, 256), parents: make(map[string]resolved, 64)}
 	for _, dir := range untrusted {
 		r.untrusted = append(r.untrusted, filepath.Clean(dir))
 		if actual, err := filepath.EvalSymlinks(dir); err == nil && actual != dir {
@@ -69,12 +70,30 @@ func (r *resolver) lstat(path string) node {
 
 // resolve fails for a path that is relative, missing, or untrusted at any step.
 func (r *resolver) resolve(path string) (resolved, bool) {
-	const maxHops = 40 // the kernel's limit
 	if !filepath.IsAbs(path) {
 		return resolved{}, false
 	}
-	at := resolved{mode: fs.ModeDir} // the root is "" until the end
-	for rest := path; rest != ""; {
+	slash := strings.LastIndexByte(path, '/')
+	if slash == 0 {
+		return r.walk(resolved{mode: fs.ModeDir}, path)
+	}
+	parent, known := r.parents[path[:slash]]
+	if !known {
+		parent, _ = r.resolve(path[:slash])
+		parent.hops = slices.Clip(parent.hops) // shared by its children, which append
+		r.parents[path[:slash]] = parent
+	}
+	if !parent.mode.IsDir() {
+		return resolved{}, false
+	}
+	return r.walk(parent, path[slash+1:])
+}
+
+// walk follows rest from a directory.
+func (r *resolver) walk(at resolved, rest string) (resolved, bool) {
+	const maxHops = 40                         // the kernel's limit
+	at.path = strings.TrimSuffix(at.path, "/") // the root is "" until the end
+	for rest != "" {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		switch {

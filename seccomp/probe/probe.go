@@ -61,7 +61,7 @@ func Want(p seccomp.Profile, name string) syscall.Errno {
 func Check(p seccomp.Profile, name string, got syscall.Errno) error {
 	switch want := Want(p, name); {
 	case want != 0 && got != want:
-		return fmt.Errorf("%s under %s: got errno %d (%w), want %s", name, p, got, got, unix.ErrnoName(want))
+		return fmt.Errorf("%s under %s: got %q, want %s", name, p, unix.ErrnoName(got), unix.ErrnoName(want))
 	case want == 0 && (got == unix.EPERM || got == unix.ENOSYS && !find(name).optional):
 		return fmt.Errorf("%s under %s: got %s, want it to reach the kernel", name, p, unix.ErrnoName(got))
 	}
