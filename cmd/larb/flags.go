@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"larb/internal/problem"
+	"larb/internal/text"
+	"larb/policy/config"
+	"larb/policy/trust"
+	"larb/runtime/launch"
+	"larb/runtime/workspace"
+)
+
+func sandboxFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "trust", Usage: "decide for this run only: `read-only|full`"},
+		switchFlag("git-write", "let git write objects, refs and the index"),
+		listFlag("read", "show the host's `PATH`, read-only; also shows a hidden file such as .env"),
+		listFlag("write", "show the host's `PATH`, writable"),
+		listFlag("env", "pass the variable `NAME[=VALUE]`"),
+		&cli.StringFlag{Name: "network", Usage: "`none`"},
+		&cli.StringFlag{Name: "seccomp", Usage: "the system-call filter: `default|strict|debug|FILE`"},
+		&cli.StringFlag{Name: "timeout", Usage: "stop the command after `DURATION`, such as 90s or 10m"},
+	}
+}
+
+// requestFor settles trust, and only then reads the repository's settings and lays the flags over them.
+func requestFor(c *cli.Context, command []string) (launch.Request, error) {
+	p, err := openProject(".", false)
+	if err != nil {
+		return launch.Request{}, err
+	}
+	request := launch.Request{Own: p.own, Project: p.Project, Dir: p.dir, Actor: "person", Command: command}
+	if err := applyFlags(c, p, &config.Config{}); err != nil { // a typo should not wait behind a prompt
+		return request, err
+	}
+	if request.Trust, err = trustFor(c, p); err != nil {
+		return request, request.Refuse(err)
+	}
+	settings, err := p.settings()
+	if err != nil {
+		return request, err
+	}
+	if n := len(settings.Pending); n > 0 && p.decision.Accepted != "" {
+		say("the repository's proposals have changed, and are off until you accept them again: larb trust --accept")
+	}
+	request.Config = settings.Config
+	return request, applyFlags(c, p, &request.Config)
+}
+
+func trustFor(c *cli.Context, p *project) (trust.Level, error) {
+	if c.IsSet("trust") {
+		level, err := trust.ParseLevel(c.String("trust"))
+		if err != nil || level == trust.None {
+			return trust.None, badFlag(c, "trust", "must be read-only or full")
+		}
+		return level, nil
+	}
+	if p.decision.Level != trust.None {
+		return p.decision.Level, nil
+	}
+	if err := workspace.CheckProject(p.own, p.Path); err != nil {
+		return trust.None, launch.Refusal(err)
+	}
+	if ask := openPrompter(); ask != nil {
+		err := decide(c.Context, p, ask, trust.None, false)
+		return p.decision.Level, err
+	}
+	return trust.None, notTrusted(p)
+}
+
+func notTrusted(p *project) error {
+	reason := "is not trusted"
+	if p.decision.Replaced {
+		reason = "is not the directory that you trusted at this path"
+	}
+	return problem.With(fmt.Errorf("%w: %s %s, so nothing was run", launch.ErrRefused, p.Path, reason),
+		"decide with: larb trust "+text.Word(p.Path), "with no terminal, add --yes or --read-only to that, or run with --trust read-only|full")
+}
+
+func applyFlags(c *cli.Context, p *project, settings *config.Config) error {
+	s := &settings.Sandbox
+	for name, list := range map[string]*[]string{"read": &s.Read, "write": &s.Write} {
+		for _, path := range c.StringSlice(name) {
+			if path == "" {
+				return misuse(c, fmt.Errorf("--%s needs a path", name))
+			}
+			*list = append(*list, p.own.Expand(path, p.dir))
+		}
+	}
+	for _, variable := range c.StringSlice("env") {
+		if name, _, _ := strings.Cut(variable, "="); name == "" || strings.ContainsAny(name, " \t\n") {
+			return misuse(c, fmt.Errorf("--env %s: must be NAME or NAME=VALUE", text.Word(name)))
+		}
+		s.Env = append(s.Env, variable)
+	}
+	if c.IsSet("git-write") {
+		s.GitWrite = c.Bool("git-write")
+	}
+	if c.IsSet("network") {
+		if settings.Network.Mode = c.String("network"); settings.Network.Mode != "none" {
+			return badFlag(c, "network", "must be none")
+		}
+	}
+	if c.IsSet("seccomp") {
+		if s.Seccomp = c.String("seccomp"); !workspace.IsProfile(s.Seccomp) {
+			s.Seccomp = p.own.Expand(s.Seccomp, p.dir)
+			if _, err := os.Stat(s.Seccomp); err != nil {
+				return badFlag(c, "seccomp", "must be default, strict, debug or a file that exists")
+			}
+		}
+	}
+	return parseFlag(c, "timeout", &s.Timeout, config.ParseDuration)
+}
+
+func parseFlag[T any](c *cli.Context, name string, into *T, parse func(string) (T, error)) (err error) {
+	if !c.IsSet(name) {
+		return nil
+	}
+	if *into, err = parse(c.String(name)); err != nil {
+		return badFlag(c, name, err.Error())
+	}
+	return nil
+}
+
+func badFlag(c *cli.Context, name, why string) error {
+	return misuse(c, fmt.Errorf("--%s %s: %s", name, text.Word(c.String(name)), why))
+}

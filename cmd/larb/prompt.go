@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+// prompter asks on the terminal, never through streams that belong to a command.
+type prompter struct{ in, out *os.File }
+
+// openPrompter returns nil when nobody is there to answer.
+func openPrompter() *prompter {
+	if !slices.ContainsFunc([]int{0, 1, 2}, term.IsTerminal) {
+		return nil
+	}
+	if tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0); err == nil {
+		return &prompter{tty, tty}
+	}
+	if term.IsTerminal(0) && term.IsTerminal(2) {
+		return &prompter{os.Stdin, os.Stderr}
+	}
+	return nil
+}
+
+// choose repeats question until the answer begins one of choices. An empty
+// answer, or the end of input, gives "".
+func (p *prompter) choose(question string, choices ...string) string {
+	for {
+		fmt.Fprint(p.out, paint(p.out, bold, question), " ")
+		line := make([]byte, 4096) // a terminal gives one line a read
+		n, err := p.in.Read(line)
+		if err != nil {
+			fmt.Fprintln(p.out)
+		}
+		answer := strings.ToLower(strings.TrimSpace(string(line[:n])))
+		if answer == "" {
+			return ""
+		}
+		for _, choice := range choices {
+			if strings.HasPrefix(choice, answer) {
+				return choice
+			}
+		}
+	}
+}

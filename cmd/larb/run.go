@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"larb/internal/problem"
+	"larb/internal/text"
+	"larb/runtime/console"
+	"larb/runtime/launch"
+	"larb/runtime/sandbox"
+)
+
+func runCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "run",
+		Usage:     "run a command in the sandbox",
+		UsageText: "larb run [flags] [--] COMMAND [ARG...]",
+		Description: "The command sees the project, the system's programs and your toolchains, and nothing else.\n" +
+			"The exit status is its own, or 124 timed out, 125 larb failed, 126 refused, 127 not found.\n\n" + examples(
+			"larb run -- go test ./...",
+			"larb run --git-write -- git commit -am 'Fix the parser'",
+			"larb run --read .env --env DEBUG=1 -- npm start",
+			"larb run --trust read-only --timeout 10m -- make check"),
+		Flags: runFlags(),
+		Action: func(c *cli.Context) error {
+			if !c.Args().Present() {
+				return problem.With(errors.New("larb run needs a command"), "for example: larb run -- make test")
+			}
+			return run(c, c.Args().Slice())
+		},
+	}
+}
+
+func shellCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "shell",
+		Usage:       "start your shell in the sandbox",
+		UsageText:   "larb shell [flags]",
+		Description: examples("larb shell", "larb shell --git-write --read ~/datasets"),
+		Flags:       runFlags(),
+		Before:      atMost(0),
+		Action:      func(c *cli.Context) error { return run(c, nil) },
+	}
+}
+
+func runFlags() []cli.Flag {
+	return append(sandboxFlags(), switchFlag("json", "end with a report on stderr, as one line of JSON"))
+}
+
+// run is the whole way: trust, settings, start, report. No args means the user's shell.
+func run(c *cli.Context, args []string) error {
+	request, err := requestFor(c, args)
+	if err != nil {
+		return err
+	}
+	terminal, err := console.Open(request.Own.Guest)
+	if err != nil {
+		return err
+	}
+	box, err := launch.Start(c.Context, request)
+	if err != nil {
+		return err
+	}
+	for _, warning := range box.Workspace.Warnings {
+		say(warning)
+	}
+	if args == nil {
+		args = []string{box.Workspace.Shell}
+	}
+
+	timeout := request.Config.Sandbox.Timeout
+	result, failure := terminal.Run(c.Context, box.Sandbox, sandbox.Command{Args: args, Timeout: timeout})
+	status := result.Exit.Status()
+	if failure != nil {
+		status = statusOf(failure)
+		failure = box.Workspace.ExplainStart(args[0], failure)
+		complain(failure)
+	}
+
+	report, err := box.Finish(status, failure)
+	if result.Exit.TimedOut {
+		report.Hint = "stopped the command at its time limit of " + timeout.String() + "; raise it with --timeout"
+	} else if c.Command.Name == "run" {
+		report.Hint = box.Workspace.Explain(result.Exit, result.Tail)
+	}
+	if err != nil {
+		complain(err) // the command has run, so its status still stands
+	}
+	printReport(report, c.Bool("json"))
+	return exitStatus(status)
+}
+
+func printReport(report launch.Report, asJSON bool) {
+	if asJSON {
+		_ = printJSON(os.Stderr, report)
+		return
+	}
+	if report.Hint != "" {
+		say(report.Hint)
+	}
+	var changes []string
+	for _, change := range report.Changes {
+		changes = append(changes, change.Kind+" "+text.Word(change.Path))
+	}
+	if len(changes) > 0 {
+		say("the command "+strings.Join(changes, ", "), "tools on your machine run or obey these; look before you use git or an editor here")
+	}
+}

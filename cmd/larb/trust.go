@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"larb/internal/problem"
+	"larb/internal/text"
+	"larb/policy/audit"
+	"larb/policy/config"
+	"larb/policy/trust"
+	"larb/runtime/launch"
+	"larb/runtime/sandbox"
+	"larb/runtime/workspace"
+)
+
+func trustCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "trust",
+		Usage:     "decide whether a project's commands may run",
+		UsageText: "larb trust [DIR] [flags]",
+		Description: "With no DIR, the project is the nearest enclosing directory with a decision or a .git.\n\n" + examples(
+			"larb trust                   see what it would allow, and answer",
+			"larb trust . --read-only     commands run but cannot change the project",
+			"larb trust --yes --accept    full trust, and the repository's proposals",
+			"larb trust --revoke"),
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "give full trust without asking", DisableDefaultText: true},
+			switchFlag("read-only", "give read-only trust without asking"),
+			switchFlag("accept", "also accept what "+config.RepoFile+" proposes"),
+			switchFlag("status", "show the decision"),
+			switchFlag("list", "list every decision"),
+			switchFlag("revoke", "take the decision back"),
+			jsonFlag(),
+		},
+		Before: atMost(1),
+		Action: trustAction,
+	}
+}
+
+func trustAction(c *cli.Context) error {
+	deciding := c.Bool("yes") && !c.Bool("revoke") || c.Bool("read-only") || c.Bool("accept")
+	modes := []bool{deciding, c.Bool("status"), c.Bool("list"), c.Bool("revoke")}
+	if len(slices.DeleteFunc(modes, func(set bool) bool { return !set })) > 1 {
+		return misuse(c, errors.New("give only one of a decision, --status, --list and --revoke"))
+	}
+	dir := c.Args().First()
+	switch {
+	case c.Bool("list"):
+		return listTrust(c)
+	case c.Bool("revoke"):
+		return revokeTrust(c, dir)
+	}
+	p, err := openProject(dir, dir != "" && !c.Bool("status"))
+	if err != nil {
+		return err
+	}
+	if c.Bool("status") {
+		return printTrust(c, p)
+	}
+	level := trust.None
+	switch {
+	case c.Bool("read-only"):
+		level = trust.ReadOnly
+	case c.Bool("yes"):
+		level = trust.Full
+	case c.Bool("accept"):
+		level = p.decision.Level
+	}
+	if err := decide(c.Context, p, openPrompter(), level, c.Bool("accept")); err != nil || !c.Bool("json") {
+		return err
+	}
+	return printTrust(c, p)
+}
+
+// decide shows what trust would allow, asks unless level is given, and stores the answer.
+func decide(ctx context.Context, p *project, ask *prompter, level trust.Level, accept bool) error {
+	if err := workspace.CheckProject(p.own, p.Path); err != nil {
+		return launch.Refusal(err)
+	}
+	user, repo, err := p.files()
+	if err != nil {
+		return err
+	}
+	settings := config.Merge(user, repo, p.decision.Accepted)
+	isolation, probeErr := launch.Backend(p.own, settings.Sandbox, []string{p.Path}).Probe(ctx)
+	if probeErr != nil {
+		isolation = sandbox.Isolation{Level: sandbox.None, Summary: "none, so nothing will run: " + probeErr.Error(), Notes: problem.Next(probeErr)}
+	}
+	screen := os.Stderr
+	if level == trust.None && ask != nil {
+		screen = ask.out
+	}
+	fmt.Fprintln(screen, paint(screen, bold, text.Escape(p.Path)))
+	if err := printTable(screen, offer(isolation, settings, level)); err != nil {
+		return err
+	}
+
+	if level == trust.None {
+		if ask == nil {
+			return problem.With(fmt.Errorf("%w: there is no terminal to ask on", launch.ErrRefused),
+				"decide with: larb trust "+text.Word(p.Path)+" --yes (or --read-only)")
+		}
+		level = map[string]trust.Level{"yes": trust.Full, "full": trust.Full, "read-only": trust.ReadOnly}[ask.choose(
+			"Trust it? [y]es, [r]ead-only or [N]o:", "yes", "full", "read-only", "no")]
+		if level == trust.None {
+			return declined(p)
+		}
+		if len(settings.Pending) > 0 && !accept {
+			accept = ask.choose("Accept its proposals too? [y/N]:", "yes", "no") == "yes"
+		}
+	}
+
+	decision := trust.Decision{Project: p.Project, Level: level, Isolation: string(isolation.Level), Accepted: p.decision.Accepted, Time: time.Now()}
+	record := audit.Record{Event: audit.Trust, Project: p.Path, Actor: "person", Trust: level.String(), Isolation: decision.Isolation}
+	if accept {
+		decision.Accepted = repo.Digest()
+		for _, proposal := range repo.Proposals() {
+			record.Grants = append(record.Grants, proposal.Key+" = "+proposal.Value)
+		}
+	}
+	if err := p.log().Append(record); err != nil {
+		return err
+	}
+	if err := p.store().Put(decision); err != nil {
+		return err
+	}
+	p.decision = decision
+	if len(settings.Pending) > 0 && !accept {
+		say("gave "+level.String()+" trust, without the proposals", "take them with: larb trust "+text.Word(p.Path)+" --accept")
+	} else {
+		say("gave " + level.String() + " trust")
+	}
+	return nil
+}
+
+func declined(p *project) error {
+	if p.decision.Level != trust.None {
+		return problem.With(fmt.Errorf("%w: the earlier decision (%s trust) stands", launch.ErrRefused, p.decision.Level),
+			"take it back with: larb trust --revoke "+text.Word(p.Path))
+	}
+	return problem.With(fmt.Errorf("%w: not trusted, so nothing will run", launch.ErrRefused), "decide again with: larb trust "+text.Word(p.Path))
+}
+
+// offer is the rows of the trust prompt.
+func offer(isolation sandbox.Isolation, settings config.Effective, level trust.Level) [][]string {
+	var rows [][]string
+	add := func(label string, lines ...string) {
+		for _, line := range lines {
+			rows, label = append(rows, []string{"", label, line}), ""
+		}
+	}
+	project := "this directory (writable, but for .git and .larb)"
+	if level == trust.ReadOnly {
+		project = "this directory (read-only)"
+	}
+	add("isolation", append([]string{isolation.Summary}, isolation.Notes...)...)
+	visible := []string{project + ", system programs, toolchains on PATH"}
+	if granted := slices.Concat(settings.Sandbox.Read, settings.Sandbox.Write); len(granted) > 0 {
+		visible = append(visible, "from your settings: "+strings.Join(granted, ", "))
+	}
+	add("visible", visible...)
+	add("hidden", strings.Join(append([]string{"your home", "your environment", ".env files"}, settings.Sandbox.Hide...), ", "))
+	add("network", "none")
+	proposals := []string{"nothing new"}
+	if len(settings.Pending) > 0 {
+		proposals = nil
+	}
+	for _, proposal := range settings.Pending {
+		proposals = append(proposals, proposal.Key+" = "+proposal.Value)
+	}
+	add("proposes", proposals...)
+	add("warning", settings.Warnings...)
+	return rows
+}

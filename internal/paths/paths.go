@@ -1,0 +1,96 @@
+// Package paths finds larb's own directories and programs, and compares paths.
+package paths
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"larb/internal/problem"
+)
+
+// Own is where larb keeps its files. Every path is absolute and free of
+// symbolic links as far as it exists.
+type Own struct {
+	Home   string
+	Config string
+	State  string
+	Cache  string
+
+	Larb, Engine, Guest string
+}
+
+// Find reads the XDG variables. It creates nothing.
+func Find() (Own, error) {
+	home := os.Getenv("HOME")
+	if !filepath.IsAbs(home) {
+		return Own{}, problem.With(errors.New("HOME is not set to an absolute path, so larb has nowhere to keep its state"),
+			"set HOME to a directory of your own, outside the project")
+	}
+	base := func(variable, fallback string) string {
+		dir := os.Getenv(variable)
+		if !filepath.IsAbs(dir) { // the XDG specification says to ignore a relative one
+			dir = filepath.Join(home, fallback)
+		}
+		return Real(filepath.Join(dir, "larb"))
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return Own{}, err
+	}
+	return Own{
+		Home:   Real(home),
+		Config: base("XDG_CONFIG_HOME", ".config"),
+		State:  base("XDG_STATE_HOME", ".local/state"),
+		Cache:  base("XDG_CACHE_HOME", ".cache"),
+		Larb:   self,
+		Engine: Real(filepath.Join(filepath.Dir(self), "larb-engine")),
+		Guest:  Real(filepath.Join(filepath.Dir(self), "larb-guest")),
+	}, nil
+}
+
+// ConfigFile is the user's configuration.
+func (o Own) ConfigFile() string { return filepath.Join(o.Config, "config.toml") }
+
+// Installed checks that larb's two other programs are beside it.
+func (o Own) Installed() error {
+	for _, program := range []string{o.Engine, o.Guest} {
+		if _, err := os.Stat(program); err != nil {
+			return problem.With(fmt.Errorf("the installation is incomplete: %w", err),
+				"install all three programs together: CGO_ENABLED=0 go install ./cmd/...")
+		}
+	}
+	return nil
+}
+
+// Expand resolves a leading ~ and makes path absolute against dir.
+func (o Own) Expand(path, dir string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(o.Home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// Real resolves the links in the part of an absolute path that exists.
+func Real(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	path = filepath.Clean(path)
+	parent := filepath.Dir(path)
+	if parent == path {
+		return path
+	}
+	return filepath.Join(Real(parent), filepath.Base(path))
+}
+
+// Within reports whether path is dir or lies under it. Both must be clean.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}

@@ -1,0 +1,159 @@
+// Package console connects a sandboxed command to this process's streams,
+// terminal and signals, so that it behaves as it would outside.
+//
+// The command never gets one of the host's descriptors. Its bytes pass
+// unchanged, so it can send the terminal any escape sequence.
+package console
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"larb/runtime/guest"
+	"larb/runtime/sandbox"
+)
+
+// Result is how a command ended.
+type Result struct {
+	Exit guest.Exit
+	// Tail is the end of what it wrote, from which a failure may be explained.
+	Tail string
+}
+
+// Console runs one command in the foreground.
+type Console struct {
+	terminal *terminal // nil when no stream is one
+	streams  [3]guest.Stream
+}
+
+// Open looks at this process's streams. keeper is larb-guest's path.
+func Open(keeper string) (*Console, error) {
+	c := &Console{streams: [3]guest.Stream{guest.Pipe, guest.Pipe, guest.Pipe}}
+	for fd := range c.streams {
+		if term.IsTerminal(fd) {
+			c.streams[fd] = guest.Pty
+		}
+	}
+	out, _ := os.Stdout.Stat()
+	if errOut, _ := os.Stderr.Stat(); c.streams[1] == guest.Pipe && os.SameFile(out, errOut) {
+		c.streams[2] = guest.Merged
+	}
+	var err error
+	c.terminal, err = openTerminal(c.streams, keeper)
+	return c, err
+}
+
+// Run runs cmd as the sandbox's only job, and returns once it has ended and all
+// its output is written.
+func (c *Console) Run(ctx context.Context, box *sandbox.Sandbox, cmd sandbox.Command) (Result, error) {
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2,
+		unix.SIGTSTP, unix.SIGWINCH, unix.SIGPIPE)
+	defer signal.Stop(signals)
+
+	cmd.Streams, cmd.Sole = c.streams, true
+	if c.terminal != nil {
+		cmd.Terminal = c.terminal.describe()
+	}
+	process, err := box.Exec(ctx, cmd)
+	if err != nil {
+		return Result{}, err
+	}
+
+	var output sync.WaitGroup
+	var last tail
+	for fd, to := range []*os.File{1: os.Stdout, 2: os.Stderr} {
+		if from := process.Pipes[fd]; to != nil && from != nil {
+			output.Go(func() { relay(to, from, &last) })
+		}
+	}
+	if process.Pipes[0] != nil {
+		defer feed(process.Pipes[0], os.Stdin)()
+	}
+	if c.terminal != nil {
+		c.terminal.attach(process.Terminal)
+		defer c.terminal.detach()
+		output.Go(func() { relay(c.terminal, process.Terminal, &last) })
+	}
+
+	var result Result
+	exited, flushed := make(chan struct{}), make(chan struct{})
+	go func() {
+		result.Exit, err = process.Wait(ctx)
+		close(exited)
+		if err != nil {
+			box.Close()
+		}
+		output.Wait()
+		close(flushed)
+	}()
+	c.control(process, signals, exited)
+	awaitOutput(flushed, signals)
+	result.Tail = last.String()
+	return result, err
+}
+
+// control passes signals on and follows the command's stops, until it exits.
+func (c *Console) control(process *sandbox.Process, signals <-chan os.Signal, exited <-chan struct{}) {
+	stopAsked := false
+	for {
+		select {
+		case <-exited:
+			return
+		case <-process.Stopped():
+			// Without a terminal, a command that stops itself may not stop its caller.
+			if c.terminal != nil || stopAsked {
+				c.suspend()
+				stopAsked = false
+				process.Signal(unix.SIGCONT, true)
+			}
+		case received := <-signals:
+			sig, _ := received.(syscall.Signal)
+			stopAsked = stopAsked || sig == unix.SIGTSTP
+			c.forward(process, sig)
+		}
+	}
+}
+
+func (c *Console) forward(process *sandbox.Process, sig syscall.Signal) {
+	fromKeyboard := sig == unix.SIGINT || sig == unix.SIGQUIT || sig == unix.SIGTSTP
+	switch {
+	case sig == unix.SIGPIPE: // relay closes the command's pipe, and the kernel does the rest
+	case sig == unix.SIGWINCH:
+		if c.terminal != nil {
+			c.terminal.resize()
+		}
+	case fromKeyboard && c.terminal != nil && c.terminal.signal(sig):
+	default:
+		process.Signal(sig, sig != unix.SIGUSR1 && sig != unix.SIGUSR2)
+	}
+}
+
+func (c *Console) suspend() {
+	if c.terminal == nil {
+		stopSelf(false)
+		return
+	}
+	c.terminal.lend(func(*os.File) { stopSelf(true) })
+	c.terminal.resize()
+}
+
+// awaitOutput lets a signal cut short the wait for a reader that has stalled.
+func awaitOutput(flushed <-chan struct{}, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-flushed:
+			return
+		case sig := <-signals:
+			if sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP || sig == unix.SIGQUIT {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package console
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"larb/internal/wire"
+)
+
+const pipeSize = 64 << 10
+
+// relay copies a command's output. When the reader goes away it closes from, so
+// that the command gets SIGPIPE as it would outside.
+func relay(to io.Writer, from *os.File, last *tail) {
+	defer from.Close()
+	_, _ = io.CopyBuffer(io.MultiWriter(last, to), struct{ io.Reader }{from}, make([]byte, pipeSize))
+}
+
+// tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const size = 8 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p[max(0, len(p)-size):]...)
+	t.kept = t.kept[:copy(t.kept, t.kept[max(0, len(t.kept)-size):])]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.kept)
+}
+
+// feed copies stdin to the command's pipe. Its first bytes are only lent until
+// the command reads them, so one that ignores stdin leaves it to the next, as
+// `while read line; do larb run ...; done < list` needs. Call settle after the
+// command has ended.
+func feed(pipe, stdin *os.File) (settle func()) {
+	var lending sync.Mutex
+	go func() {
+		defer pipe.Close()
+		to, from := wire.FD(pipe), wire.FD(stdin)
+		await(from, unix.POLLIN)
+
+		lending.Lock()
+		// A pipe of one page has room again only when it has been emptied.
+		_, _ = unix.FcntlInt(uintptr(to), unix.F_SETPIPE_SZ, 1)
+		if lent := lend(to, from); lent > 0 {
+			await(to, unix.POLLOUT)
+			unread, _ := unix.IoctlGetUint32(to, unix.TIOCINQ)
+			_, _ = io.CopyN(io.Discard, stdin, int64(lent)-int64(unread))
+			if unread > 0 {
+				lending.Unlock()
+				return
+			}
+		}
+		lending.Unlock()
+
+		_, _ = unix.FcntlInt(uintptr(to), unix.F_SETPIPE_SZ, pipeSize)
+		_, _ = io.CopyBuffer(struct{ io.Writer }{pipe}, struct{ io.Reader }{stdin}, make([]byte, pipeSize))
+	}()
+	return lending.Lock
+}
+
+// lend copies some input without consuming it, which only a file or a pipe allows.
+func lend(to, from int) int {
+	page := make([]byte, 4096)
+	offset, err := unix.Seek(from, 0, io.SeekCurrent)
+	if err != nil {
+		n, _ := unix.Tee(from, to, len(page), unix.SPLICE_F_NONBLOCK)
+		return int(n)
+	}
+	n, _ := unix.Pread(from, page, offset)
+	n, _ = unix.Write(to, page[:max(n, 0)])
+	return n
+}
+
+// await blocks until fd is ready for events or its other end is closed.
+func await(fd int, events int16) {
+	for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+		_, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, -1)
+	}
+}

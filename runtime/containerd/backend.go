@@ -1,0 +1,132 @@
+// Package containerd is the default backend: rootless containers from larb's own
+// engine, which it starts on demand. It trusts the engine and the OCI runtime.
+package containerd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"larb/internal/paths"
+	"larb/internal/problem"
+	"larb/internal/wire"
+	"larb/runtime/containerd/api"
+	"larb/runtime/guest"
+	"larb/runtime/sandbox"
+)
+
+// Name is this backend's name in flags and reports.
+const Name = "containerd"
+
+type conn = wire.Conn[api.Request, api.Reply]
+
+// Backend is a sandbox.Backend.
+type Backend struct {
+	Own paths.Own
+	// Runtime is the OCI runtime's name or path. Empty means crun, or else runc.
+	Runtime string
+	// Untrusted are directories that a sandbox can write. No program is taken from them.
+	Untrusted []string
+}
+
+// Probe makes the engine's namespaces and mounts, and throws them away.
+func (b Backend) Probe(ctx context.Context) (sandbox.Isolation, error) {
+	launch, err := b.describe()
+	if err != nil {
+		return sandbox.Isolation{}, err
+	}
+	launch.Dir = ""
+	return isolation(launch), b.launch(ctx, launch, nil)
+}
+
+func isolation(launch api.Launch) sandbox.Isolation {
+	runtime := filepath.Base(launch.Runtime)
+	i := sandbox.Isolation{Backend: Name, Level: sandbox.Container, Summary: "a rootless container (containerd, " + runtime + ")"}
+	switch {
+	case launch.Root:
+		i.Summary = "a container (containerd, " + runtime + ")"
+		i.Notes = []string{"larb runs as root, so commands run as the project's owner, with no capabilities"}
+	case api.NeedsUIDZero(launch.Runtime):
+		i.Notes = []string{"with " + runtime + ", commands see uid 0 but have only your rights; crun keeps your uid"}
+	}
+	return i
+}
+
+// Start asks the engine for a container, replacing an engine that cannot serve it.
+func (b Backend) Start(ctx context.Context, plan *sandbox.Plan) (*sandbox.Sandbox, error) {
+	launch, err := b.describe()
+	if err != nil {
+		return nil, err
+	}
+	start := &api.Start{Build: launch.Build, Plan: plan}
+	if start.Guest, err = sandbox.Bind(b.Own.Guest, guest.ProgramPath, sandbox.ReadOnly); err != nil {
+		return nil, err
+	}
+	const attempts = 5
+	var reason string
+	for range attempts {
+		c, err := b.connect(ctx, launch)
+		if err != nil {
+			return nil, err
+		}
+		reply, files, err := ask(ctx, c, api.Request{Start: start})
+		if err == nil && len(files) == 1 {
+			return sandbox.Connect(ctx, files[0], container{c}, plan, isolation(launch))
+		}
+		c.Close()
+		switch {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case changed(plan):
+			return nil, sandbox.ErrChanged
+		case err != nil:
+			reason = "it keeps stopping; see " + b.logPath()
+		case reply.Retired != "":
+			reason = reply.Retired
+		default:
+			return nil, startFailure(plan, reply.Error)
+		}
+	}
+	return nil, problem.With(errors.New("cannot get a working engine: "+reason), "run larb doctor")
+}
+
+func changed(plan *sandbox.Plan) bool {
+	for _, m := range plan.Mounts {
+		if id, _, _ := sandbox.Identify(m.Source); m.Access != sandbox.Scratch && id != m.ID {
+			return true
+		}
+	}
+	return false
+}
+
+func startFailure(plan *sandbox.Plan, message string) error {
+	err := errors.New("cannot start the container: " + message)
+	if plan.CustomSeccomp != nil {
+		return problem.With(err, "your seccomp profile may refuse a call that larb's guest needs; try without --seccomp")
+	}
+	return problem.With(err, "run larb doctor")
+}
+
+// ask makes a request and reads the first reply.
+func ask(ctx context.Context, c *conn, request api.Request) (api.Reply, []*os.File, error) {
+	defer context.AfterFunc(ctx, func() { c.Close() })()
+	if err := c.Send(request); err != nil {
+		return api.Reply{}, nil, err
+	}
+	return c.Receive()
+}
+
+// container is the open connection that keeps one container alive.
+type container struct{ *conn }
+
+func (c container) Cause() error {
+	defer time.AfterFunc(5*time.Second, func() { c.Close() }).Stop()
+	reply, _, err := c.Receive()
+	if err != nil {
+		return problem.With(errors.New("the engine stopped, and the sandbox with it"), "run the command again; a new engine starts by itself")
+	}
+	return problem.With(fmt.Errorf("the sandbox was stopped: %s", reply.Error), "run the command again")
+}

@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/containerd/containerd/v2/pkg/namespaces"
+	"github.com/containerd/containerd/v2/version"
+	"golang.org/x/sys/unix"
+
+	"larb/internal/wire"
+	"larb/runtime/containerd/api"
+	"larb/runtime/sandbox"
+)
+
+type conn = wire.Conn[api.Reply, api.Request]
+
+type engine struct {
+	launch   api.Launch
+	dir      string // the private tmpfs
+	daemon   *daemon
+	watcher  *sandbox.Watcher
+	listener *os.File
+	started  time.Time
+
+	mu        sync.Mutex
+	callers   int // open connections
+	sandboxes int
+	lastID    int
+	lastUsed  time.Time
+	retired   bool
+}
+
+// Serve is the engine's process. It returns its exit status.
+func Serve(launch api.Launch) int {
+	unix.CloseOnExec(api.ReportFD)
+	unix.Umask(0o022)
+	if stage, err := prepareMounts(); err != nil || launch.Dir == "" {
+		return report(stage, err)
+	}
+	ctx := namespaces.WithNamespace(context.Background(), "larb")
+	e := &engine{launch: launch, dir: filepath.Join(launch.Dir, "run"), started: time.Now(), lastUsed: time.Now()}
+	if status := report(api.StageDaemon, e.start(ctx)); status != 0 {
+		return status
+	}
+	go e.retireWhenUnused()
+	for {
+		socket, err := wire.Accept(e.listener)
+		e.mu.Lock()
+		if err != nil {
+			e.retire()
+			e.mu.Unlock()
+			select {} // the last caller to leave ends the process
+		}
+		e.callers++
+		e.mu.Unlock()
+		go e.answer(ctx, wire.New[api.Reply, api.Request](socket))
+	}
+}
+
+func (e *engine) start(ctx context.Context) (err error) {
+	if err := os.MkdirAll(e.dir, 0o700); err != nil {
+		return err
+	}
+	if err := unix.Mount("larb", e.dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=0700"); err != nil {
+		return fmt.Errorf("mount a tmpfs on %s: %w", e.dir, err)
+	}
+	if err := os.Chdir(e.dir); err != nil {
+		return err
+	}
+	if e.daemon, err = startDaemon(ctx, e.dir, e.launch.Runtime); err != nil {
+		return err
+	}
+	if e.watcher, err = sandbox.NewWatcher(); err != nil {
+		return err
+	}
+	// The caller holds the start lock and found nobody listening here.
+	_ = os.Remove(api.Socket(e.launch.Dir))
+	e.listener, err = wire.Listen(api.Socket(e.launch.Dir))
+	return err
+}
+
+func (e *engine) answer(ctx context.Context, c *conn) {
+	defer func() {
+		c.Close()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.callers--
+		e.exitIfDrained()
+	}()
+	request, _, err := c.Receive()
+	switch {
+	case err != nil:
+	case request.Start != nil:
+		id, reason := e.admit(request.Start)
+		if reason != "" {
+			_ = c.Send(api.Reply{Retired: reason})
+			return
+		}
+		e.runContainer(ctx, c, id, request.Start)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.sandboxes--
+		e.lastUsed = time.Now()
+	default:
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		_ = c.Send(api.Reply{Status: &api.Status{
+			Runtime: e.launch.Runtime, Version: version.Version, Started: e.started, Sandboxes: e.sandboxes}})
+		if request.Stop {
+			os.Exit(0)
+		}
+	}
+}
+
+// admit returns a new container's id, or the reason why another engine must serve it.
+func (e *engine) admit(start *api.Start) (id, reason string) {
+	if start.Build != e.launch.Build {
+		reason = "the engine comes from another build"
+	} else if path := firstStale(append(start.Plan.Mounts, start.Guest)); path != "" {
+		reason = "the engine sees another file at " + path
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case reason != "":
+		e.retire()
+		return "", reason
+	case e.retired:
+		return "", "the engine is leaving"
+	}
+	e.sandboxes++
+	e.lastID++
+	return fmt.Sprint("c", e.lastID), ""
+}
+
+// firstStale finds a source that the engine sees differently from its caller,
+// as after a mount that did not propagate to here.
+func firstStale(mounts []sandbox.Mount) string {
+	for _, m := range mounts {
+		if m.Access == sandbox.Scratch {
+			continue
+		}
+		if id, _, err := sandbox.Identify(m.Source); err != nil || id != m.ID {
+			return m.Source
+		}
+	}
+	return ""
+}
+
+// retireWhenUnused also notices that the state directory has been deleted.
+func (e *engine) retireWhenUnused() {
+	socket := api.Socket(e.launch.Dir)
+	own, _, _ := sandbox.Identify(socket)
+	for range time.Tick(min(e.launch.Idle/4, 5*time.Second)) {
+		current, _, _ := sandbox.Identify(socket)
+		e.mu.Lock()
+		if current != own || e.sandboxes == 0 && time.Since(e.lastUsed) > e.launch.Idle {
+			e.retire()
+		}
+		e.mu.Unlock()
+	}
+}
+
+// retire stops listening; running sandboxes finish. The socket file stays, since
+// a successor may own that name by now. The caller holds mu.
+func (e *engine) retire() {
+	e.retired = true
+	e.listener.Close()
+	e.exitIfDrained()
+}
+
+func (e *engine) exitIfDrained() {
+	if e.retired && e.callers == 0 {
+		os.Exit(0)
+	}
+}
+
+// fatal ends the engine, and so every sandbox.
+func fatal(err error) {
+	fmt.Fprintln(os.Stderr, "larb-engine:", err)
+	os.Exit(1)
+}

@@ -1,0 +1,136 @@
+// Package guest is process 1 of every sandbox. It loads the seccomp filter,
+// starts commands for larb, reaps, and exits when larb's connection drops.
+//
+// It trusts larb. larb does not trust it once a command has run: it shares a
+// uid with that command, and only being undumpable keeps the two apart.
+package guest
+
+import (
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"larb/seccomp"
+)
+
+// Protocol changes whenever larb and a guest from another build would
+// misunderstand each other.
+const Protocol = 1
+
+// Where a container backend puts the guest and the socket that it dials.
+const (
+	ProgramPath = "/.larb/guest"
+	SocketPath  = "/.larb/socket"
+)
+
+// Request is a message from larb. One of its pointers is set.
+type Request struct {
+	ID     uint64
+	Setup  *Setup  `json:",omitempty"`
+	Exec   *Exec   `json:",omitempty"`
+	Signal *Signal `json:",omitempty"`
+}
+
+// Setup is the first request, and is made once.
+type Setup struct {
+	Protocol int
+	Seccomp  seccomp.Profile
+	Umask    int
+	Mounts   []MountCheck
+}
+
+// MountCheck says what must be found at a path before any command runs. It
+// catches a path that was swapped between planning and mounting.
+type MountCheck struct {
+	Path          string
+	Device, Inode uint64
+	ReadOnly      bool
+}
+
+// Exec starts a command. Its strings travel as bytes, since JSON would mend
+// those that are not UTF-8.
+type Exec struct {
+	Args, Env [][]byte
+	Dir       []byte
+	// Streams are stdin, stdout and stderr. The reply carries larb's end of each
+	// Pipe among them, in that order, and then the terminal's master.
+	Streams  [3]Stream
+	Terminal *Terminal     `json:",omitempty"`
+	Timeout  time.Duration `json:",omitempty"`
+	// Sole ends every other process when this one exits, before the exit is reported.
+	Sole bool
+}
+
+// Stream says what one of a command's standard descriptors is.
+type Stream int
+
+// The kinds of Stream.
+const (
+	Null Stream = iota
+	Pipe
+	Pty
+	// Merged sends stderr wherever stdout goes, which keeps their order.
+	Merged
+)
+
+// Terminal is the initial state of the command's controlling terminal.
+type Terminal struct {
+	Modes unix.Termios
+	Size  unix.Winsize
+}
+
+// Signal goes to the command that was started under the request's ID.
+type Signal struct {
+	Number syscall.Signal
+	Group  bool
+}
+
+// Grace is how long a command has between SIGTERM and SIGKILL once it times out.
+const Grace = 2 * time.Second
+
+// Event is a message from the guest about the request with the same ID. With no
+// other field set it says that the request succeeded.
+type Event struct {
+	ID      uint64
+	Failure *Failure `json:",omitempty"`
+	Stopped bool     `json:",omitempty"`
+	Exit    *Exit    `json:",omitempty"`
+}
+
+// Failure is why a request was not carried out.
+type Failure struct {
+	Kind    FailureKind
+	Message string
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// FailureKind sorts failures by what the caller can do about them.
+type FailureKind int
+
+// The kinds of Failure.
+const (
+	Broken FailureKind = iota
+	NotFound
+	NotExecutable
+	MountChanged
+)
+
+// Exit is how a command ended.
+type Exit struct {
+	Code     uint8
+	Signal   uint8
+	TimedOut bool
+}
+
+// Status is the exit status as a shell, or timeout(1), would give it.
+func (e Exit) Status() int {
+	switch {
+	case e.TimedOut:
+		return 124
+	case e.Signal != 0:
+		return 128 + int(e.Signal&0x7f)
+	}
+	return int(e.Code)
+}

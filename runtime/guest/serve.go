@@ -1,0 +1,119 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"larb/internal/wire"
+	"larb/seccomp"
+)
+
+type server struct {
+	conn *wire.Conn[Event, Request]
+
+	// mu is held from a fork until its child is recorded, and while reaping.
+	mu       sync.Mutex
+	commands map[int]*command // by process id
+}
+
+// Serve answers larb on socket until the connection drops, and then ends every
+// process that it started.
+func Serve(socket *os.File) error {
+	// A command shares this uid, and could otherwise open the connection through /proc.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	// Catching these, unlike ignoring them, leaves commands with the default actions.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM,
+		unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+	children := make(chan os.Signal, 1)
+	signal.Notify(children, unix.SIGCHLD)
+
+	s := &server{conn: wire.New[Event, Request](socket), commands: map[int]*command{}}
+	first, _, err := s.conn.Receive()
+	if err != nil {
+		return err
+	}
+	if err := setUp(first.Setup); err != nil {
+		s.reply(first.ID, err)
+		return err
+	}
+	s.reply(first.ID, nil)
+
+	go func() {
+		for range children {
+			s.reap()
+		}
+	}()
+	for {
+		request, _, err := s.conn.Receive()
+		switch {
+		case err != nil:
+			s.mu.Lock()
+			endAll()
+			return nil //nolint:nilerr // however larb went, this is the normal end
+		case request.Exec != nil:
+			s.exec(request.ID, request.Exec)
+		case request.Signal != nil:
+			s.signal(request.ID, *request.Signal)
+		default:
+			s.reply(request.ID, errors.New("the guest does not know this request"))
+		}
+	}
+}
+
+// reply answers a request and closes the guest's copies of files. A failed send
+// means that larb has gone, which the next receive finds out.
+func (s *server) reply(id uint64, err error, files ...*os.File) {
+	event := Event{ID: id}
+	if err != nil {
+		var ok bool
+		if event.Failure, ok = errors.AsType[*Failure](err); !ok {
+			event.Failure = &Failure{Message: err.Error()}
+		}
+	}
+	_ = s.conn.Send(event, files...)
+	wire.CloseAll(files)
+}
+
+func setUp(setup *Setup) error {
+	if setup == nil || setup.Protocol != Protocol {
+		return errors.New("larb and larb-guest come from different builds; install all three programs together")
+	}
+	for _, m := range setup.Mounts {
+		if err := m.verify(); err != nil {
+			return &Failure{Kind: MountChanged, Message: fmt.Sprintf("the mount at %s %v", m.Path, err)}
+		}
+	}
+	unix.Umask(setup.Umask)
+	if err := seccomp.Load(setup.Seccomp); err != nil {
+		return fmt.Errorf("cannot load the seccomp filter: %w", err)
+	}
+	return nil
+}
+
+func (m MountCheck) verify() error {
+	fd, err := unix.Openat2(unix.AT_FDCWD, m.Path,
+		&unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return fmt.Errorf("cannot be reached: %w", err)
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	var fs unix.Statfs_t
+	if err := errors.Join(unix.Fstat(fd, &stat), unix.Fstatfs(fd, &fs)); err != nil {
+		return fmt.Errorf("cannot be checked: %w", err)
+	}
+	switch {
+	case stat.Dev != m.Device || stat.Ino != m.Inode:
+		return errors.New("is not the file that was planned")
+	case m.ReadOnly && fs.Flags&unix.ST_RDONLY == 0:
+		return errors.New("is not read-only")
+	}
+	return nil
+}

@@ -1,0 +1,227 @@
+// Package launch is the one way to start a sandbox: it checks the request
+// against trust, has it planned, records it, and hands it to a backend.
+//
+// It trusts the settings that it is given, which are the user's and what the
+// user accepted. If the record cannot be written, nothing starts.
+package launch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"larb/internal/paths"
+	"larb/internal/problem"
+	"larb/internal/text"
+	"larb/policy/audit"
+	"larb/policy/config"
+	"larb/policy/trust"
+	"larb/runtime/containerd"
+	"larb/runtime/sandbox"
+	"larb/runtime/workspace"
+)
+
+// ErrRefused is wrapped by the error for a request that trust or policy forbids.
+var ErrRefused = errors.New("refused")
+
+// Request asks for a sandbox. The zero value is refused.
+type Request struct {
+	Own     paths.Own
+	Project trust.Project
+	Trust   trust.Level
+	// Dir is the working directory, a real path inside the project.
+	Dir string
+	// Config is the settings in force. Its relative paths are relative to the project.
+	Config config.Config
+	// Untrusted are further directories from which no program may be taken.
+	Untrusted []string
+	// Actor and Command say, for the record, who wants the sandbox and for what.
+	Actor   string
+	Command []string
+}
+
+// Run is a started sandbox and its place in the audit log.
+type Run struct {
+	*sandbox.Sandbox
+	ID        string
+	Workspace *workspace.Workspace
+
+	request Request
+	started time.Time
+	listing *listing
+}
+
+// Start returns a sandbox that is ready for commands. The caller must call Finish.
+func Start(ctx context.Context, r Request) (*Run, error) {
+	run := &Run{ID: strings.ToLower(rand.Text()[:10]), request: r, started: time.Now()}
+	err := run.start(ctx)
+	if errors.Is(err, workspace.ErrTooWide) {
+		err = Refusal(err)
+	}
+	if err != nil {
+		return nil, r.Refuse(err)
+	}
+	return run, nil
+}
+
+// Refusal makes another package's error an ErrRefused.
+func Refusal(err error) error { return refusal{err} }
+
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+
+// Refuse records that the request did not run, if it can, and returns reason.
+func (r Request) Refuse(reason error) error {
+	_ = r.record(audit.Record{Event: audit.Refuse, Command: r.Command, Trust: r.Trust.String(), Reason: reason.Error()})
+	return reason
+}
+
+func (r Request) record(record audit.Record) error {
+	record.Project, record.Actor = r.Project.Path, r.Actor
+	return audit.Log{Dir: r.Own.State}.Append(record)
+}
+
+func (run *Run) start(ctx context.Context) (err error) {
+	r := run.request
+	if err := r.admit(); err != nil {
+		return err
+	}
+	wanted := r.workspace()
+	const attempts = 3
+	for range attempts {
+		if run.Workspace, err = workspace.Build(wanted); err != nil {
+			return err
+		}
+		run.Sandbox, err = Backend(r.Own, r.Config.Sandbox, append(wanted.Untrusted(), r.Untrusted...)).Start(ctx, run.Workspace.Plan)
+		if !errors.Is(err, sandbox.ErrChanged) {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	err = r.record(audit.Record{
+		Event: audit.Run, Sandbox: run.ID, Command: r.Command, Trust: r.Trust.String(), Grants: r.grants(),
+		Backend: run.Isolation.Backend, Isolation: string(run.Isolation.Level),
+	})
+	if err == nil {
+		run.listing, err = list(r.Own, Live{
+			ID: run.ID, PID: os.Getpid(), Project: r.Project.Path, Command: r.Command,
+			Backend: run.Isolation.Backend, Started: run.started,
+		})
+	}
+	if err != nil {
+		run.Close()
+	}
+	return err
+}
+
+// Backend returns the backend that the settings choose.
+func Backend(own paths.Own, settings config.Sandbox, untrusted []string) sandbox.Backend {
+	return containerd.Backend{Own: own, Runtime: settings.Runtime, Untrusted: untrusted}
+}
+
+func (r Request) admit() error {
+	settings, allow := r.Config.Sandbox, "larb trust "+text.Word(r.Project.Path)
+	switch {
+	case r.Trust == trust.None:
+		return problem.With(fmt.Errorf("%w: %s is not trusted", ErrRefused, r.Project.Path), "decide with: "+allow)
+	case r.Trust != trust.Full && (settings.GitWrite || len(settings.Write) > 0):
+		return problem.With(fmt.Errorf("%w: --write and --git-write need full trust, and this run has read-only trust", ErrRefused),
+			"allow changes with: "+allow+" --yes")
+	}
+	return unsupported(r.Config)
+}
+
+// unsupported refuses a setting that would otherwise go unenforced.
+func unsupported(c config.Config) error {
+	s := c.Sandbox
+	for key, set := range map[string]bool{
+		"sandbox.image": s.Image != "system", "sandbox.backend": s.Backend != "auto" && s.Backend != containerd.Name,
+		"sandbox.draft": s.Draft, "sandbox.model_api": s.ModelAPI != "",
+		"sandbox.memory": s.Memory != 0, "sandbox.pids": s.Pids != 0, "sandbox.cpus": s.CPUs != 0,
+		"network.secrets": len(c.Network.Secrets) > 0, "permissions.deny": len(c.Permissions.Deny) > 0,
+	} {
+		if set {
+			return problem.With(fmt.Errorf("this version of larb cannot enforce %s", key), "find it with larb config show, and remove it")
+		}
+	}
+	return nil
+}
+
+func (r Request) workspace() workspace.Request {
+	settings := r.Config.Sandbox
+	absolute := func(list []string) []string {
+		list = slices.Clone(list)
+		for i, path := range list {
+			list[i] = r.Own.Expand(path, r.Project.Path)
+		}
+		return list
+	}
+	if !workspace.IsProfile(settings.Seccomp) {
+		settings.Seccomp = r.Own.Expand(settings.Seccomp, r.Own.Config)
+	}
+	return workspace.Request{
+		Own: r.Own, Project: r.Project, Dir: r.Dir, Writable: r.Trust == trust.Full, GitWrite: settings.GitWrite,
+		Read: absolute(settings.Read), Write: absolute(settings.Write), Hide: settings.Hide, Env: settings.Env, Seccomp: settings.Seccomp,
+	}
+}
+
+// grants lists what the sandbox gets beyond the default. A variable's value is left out.
+func (r Request) grants() []string {
+	settings := r.Config.Sandbox
+	var grants []string
+	for _, path := range settings.Read {
+		grants = append(grants, "read "+path)
+	}
+	for _, path := range settings.Write {
+		grants = append(grants, "write "+path)
+	}
+	for _, variable := range settings.Env {
+		name, _, _ := strings.Cut(variable, "=")
+		grants = append(grants, "env "+name)
+	}
+	if settings.GitWrite {
+		grants = append(grants, "git-write")
+	}
+	if settings.Seccomp != "default" {
+		grants = append(grants, "seccomp "+settings.Seccomp)
+	}
+	return grants
+}
+
+// Finish ends the sandbox and records its exit status, with the failure behind it if there was one.
+func (run *Run) Finish(status int, failure error) (Report, error) {
+	run.Close()
+	run.listing.remove()
+	report := Report{
+		ID: run.ID, ExitCode: status, DurationMS: time.Since(run.started).Milliseconds(),
+		Isolation: run.Isolation, Changes: run.Workspace.Changes(),
+	}
+	var err error
+	for _, change := range report.Changes {
+		err = errors.Join(err, run.request.record(audit.Record{Event: audit.Change, Sandbox: run.ID, Target: change.Path, Reason: change.Kind}))
+	}
+	exit := audit.Record{Event: audit.Exit, Sandbox: run.ID, ExitCode: &status, DurationMS: report.DurationMS}
+	if failure != nil {
+		exit.Reason = failure.Error()
+	}
+	return report, errors.Join(err, run.request.record(exit))
+}
+
+// Report is what there is to say about a finished sandbox.
+type Report struct {
+	ID         string             `json:"id"`
+	ExitCode   int                `json:"exit_code"`
+	DurationMS int64              `json:"duration_ms"`
+	Isolation  sandbox.Isolation  `json:"isolation"`
+	Changes    []workspace.Change `json:"changes,omitempty"`
+	// Hint is one line, when the sandbox is the likely cause of a failure.
+	Hint string `json:"hint,omitempty"`
+}

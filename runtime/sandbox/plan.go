@@ -1,0 +1,99 @@
+// Package sandbox is what every backend has in common: the Plan that says what
+// a sandbox holds, the Backend that builds one, and larb's side of the
+// conversation with the guest in it.
+//
+// A Plan is trusted; everything that comes back from a sandbox is not.
+package sandbox
+
+import (
+	"fmt"
+	"io/fs"
+	"unicode/utf8"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"larb/internal/problem"
+	"larb/seccomp"
+)
+
+// Plan is all that a sandbox gets. What it does not name is not there.
+type Plan struct {
+	UID, GID int
+	// Mounts are in mounting order: a directory before what lies in it.
+	Mounts []Mount
+	// Files and Links, by absolute path, make up the read-only root around the mounts.
+	Files map[string][]byte
+	Links map[string]string
+
+	Seccomp seccomp.Profile
+	// CustomSeccomp is the user's own profile, applied on top of Seccomp.
+	CustomSeccomp *specs.LinuxSeccomp `json:",omitempty"`
+
+	// Env and Dir are for the commands. They go to the guest and never to an engine.
+	Env []string `json:"-"`
+	Dir string   `json:"-"`
+}
+
+// Access is what a sandbox may do with a Mount.
+type Access int
+
+// The kinds of Access.
+const (
+	ReadOnly Access = iota
+	Writable
+	// Hidden is read-only, and its source is a notice that covers the target.
+	Hidden
+	// Scratch is an empty directory in memory. It has no source.
+	Scratch
+)
+
+// Mount makes a host file or directory appear at Target.
+type Mount struct {
+	Source, Target string
+	Access         Access
+	IsDir          bool
+	// ID is the source as it was planned. A sandbox that gets another file does not start.
+	ID FileID
+	// Guarded marks a mount that protects the host's file at Target. Linux drops
+	// it when the host replaces that file, so a backend must put it back or stop.
+	Guarded bool
+}
+
+// FileID tells files apart across mount namespaces.
+type FileID struct{ Device, Inode uint64 }
+
+// Identify describes the file at an absolute path that has no symbolic link in it.
+func Identify(path string) (id FileID, isDir bool, err error) {
+	fd, err := OpenPath(path)
+	if err != nil {
+		return id, false, err
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return id, false, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return FileID{stat.Dev, stat.Ino}, stat.Mode&unix.S_IFMT == unix.S_IFDIR, nil
+}
+
+// OpenPath returns an O_PATH descriptor, and fails if any part of path is a symbolic link.
+func OpenPath(path string) (int, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path,
+		&unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return -1, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return fd, nil
+}
+
+// Bind plans a mount of source, which must have no symbolic link in it.
+func Bind(source, target string, access Access) (Mount, error) {
+	for _, path := range []string{source, target} {
+		if !utf8.ValidString(path) { // an OCI spec is JSON
+			return Mount{}, problem.With(fmt.Errorf("cannot mount %s: its name is not valid UTF-8", path), "rename it")
+		}
+	}
+	id, isDir, err := Identify(source)
+	return Mount{Source: source, Target: target, Access: access, IsDir: isDir, ID: id}, err
+}

@@ -1,0 +1,59 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// WriteRoot lays out the Plan's root in the empty directory dir: its files, its
+// links and a place for each mount.
+func (p *Plan) WriteRoot(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	w := rootWriter{root: root, made: map[string]bool{"/": true}}
+	w.mkdir("/proc")
+	w.mkdir("/dev")
+	for _, m := range p.Mounts {
+		w.mountPoint(m)
+	}
+	for path, content := range p.Files {
+		w.create(path, func(name string) error { return root.WriteFile(name, content, 0o644) })
+	}
+	for path, target := range p.Links {
+		w.create(path, func(name string) error { return root.Symlink(target, name) })
+	}
+	return w.err
+}
+
+// rootWriter creates each path once, and keeps the first error.
+type rootWriter struct {
+	root *os.Root
+	made map[string]bool
+	err  error
+}
+
+func (w *rootWriter) mountPoint(m Mount) {
+	if m.IsDir {
+		w.mkdir(m.Target)
+		return
+	}
+	w.create(m.Target, func(name string) error { return w.root.WriteFile(name, nil, 0o644) })
+}
+
+func (w *rootWriter) mkdir(path string) {
+	w.create(path, func(name string) error { return w.root.Mkdir(name, 0o755) })
+}
+
+func (w *rootWriter) create(path string, write func(name string) error) {
+	if w.made[path] {
+		return
+	}
+	w.made[path] = true
+	w.mkdir(filepath.Dir(path))
+	if w.err == nil {
+		w.err = write(path[1:])
+	}
+}

@@ -1,0 +1,177 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"larb/internal/wire"
+	"larb/runtime/guest"
+)
+
+// Host is the backend's side of one running sandbox.
+type Host interface {
+	// Cause says why the sandbox ended, once the guest's connection has dropped.
+	Cause() error
+	// Close removes the sandbox and all that still runs in it.
+	Close() error
+}
+
+// Sandbox is a running guest. Its methods may be called from any goroutine.
+type Sandbox struct {
+	Isolation Isolation
+
+	plan *Plan
+	host Host
+	conn *wire.Conn[guest.Request, guest.Event]
+
+	mu     sync.Mutex
+	lastID uint64
+	calls  map[uint64]*call
+
+	ended chan struct{}
+	cause error // set before ended is closed
+}
+
+// call is a request that the guest has not finished with. Each channel holds one
+// value and the reader never waits, so a guest cannot pile up events.
+type call struct {
+	id       uint64
+	answered bool
+	answer   chan answer
+	stopped  chan struct{}
+	exit     chan guest.Exit
+}
+
+type answer struct {
+	failure *guest.Failure
+	files   []*os.File
+}
+
+// Connect sets up the guest at the other end of socket. It takes over socket and host.
+func Connect(ctx context.Context, socket *os.File, host Host, plan *Plan, isolation Isolation) (*Sandbox, error) {
+	s := &Sandbox{
+		Isolation: isolation, plan: plan, host: host,
+		conn:  wire.New[guest.Request, guest.Event](socket),
+		calls: map[uint64]*call{}, ended: make(chan struct{}),
+	}
+	go s.read()
+
+	setup := &guest.Setup{Protocol: guest.Protocol, Seccomp: plan.Seccomp, Umask: umask}
+	for _, m := range plan.Mounts {
+		if m.Access != Scratch {
+			setup.Mounts = append(setup.Mounts, guest.MountCheck{
+				Path: m.Target, Device: m.ID.Device, Inode: m.ID.Inode, ReadOnly: m.Access != Writable})
+		}
+	}
+	c, files, err := s.call(ctx, guest.Request{Setup: setup})
+	if err != nil {
+		s.Close()
+		if failure, ok := errors.AsType[*guest.Failure](err); ok && failure.Kind == guest.MountChanged {
+			err = fmt.Errorf("%w: %w", ErrChanged, err)
+		}
+		return nil, err
+	}
+	wire.CloseAll(files)
+	s.forget(c)
+	return s, nil
+}
+
+// umask is read while the program starts, since reading it means changing it.
+var umask = func() int {
+	mask := unix.Umask(0o077)
+	unix.Umask(mask)
+	return mask
+}()
+
+// Close ends the sandbox and everything in it.
+func (s *Sandbox) Close() error {
+	return errors.Join(s.conn.Close(), s.host.Close())
+}
+
+// call sends a request and waits for its answer.
+func (s *Sandbox) call(ctx context.Context, request guest.Request) (*call, []*os.File, error) {
+	s.mu.Lock()
+	s.lastID++
+	c := &call{id: s.lastID, answer: make(chan answer, 1), stopped: make(chan struct{}, 1), exit: make(chan guest.Exit, 1)}
+	s.calls[c.id] = c
+	s.mu.Unlock()
+
+	request.ID = c.id
+	var a answer
+	err := s.conn.Send(request)
+	if err == nil || errors.Is(err, unix.EPIPE) { // a guest that has gone is explained below
+		a, err = await(ctx, s, c.answer)
+	}
+	if err == nil && a.failure != nil {
+		wire.CloseAll(a.files)
+		err = a.failure
+	}
+	if err != nil {
+		s.forget(c)
+		return nil, nil, err
+	}
+	return c, a.files, nil
+}
+
+// await prefers a value that arrived just before the sandbox ended.
+func await[T any](ctx context.Context, s *Sandbox, values <-chan T) (value T, err error) {
+	select {
+	case value = <-values:
+		return value, nil
+	case <-ctx.Done():
+		return value, context.Cause(ctx)
+	case <-s.ended:
+	}
+	select {
+	case value = <-values:
+		return value, nil
+	default:
+		return value, s.cause
+	}
+}
+
+func (s *Sandbox) forget(c *call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.calls, c.id)
+}
+
+func (s *Sandbox) read() {
+	for {
+		event, files, err := s.conn.Receive()
+		if err != nil {
+			s.conn.Close()
+			s.cause = s.host.Cause()
+			close(s.ended)
+			return
+		}
+		wire.CloseAll(s.deliver(event, files))
+	}
+}
+
+// deliver returns the files that nobody took.
+func (s *Sandbox) deliver(event guest.Event, files []*os.File) []*os.File {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch c := s.calls[event.ID]; {
+	case c == nil:
+	case !c.answered:
+		c.answered = true
+		c.answer <- answer{event.Failure, files}
+		return nil
+	case event.Exit != nil:
+		delete(s.calls, c.id)
+		c.exit <- *event.Exit
+	case event.Stopped:
+		select {
+		case c.stopped <- struct{}{}:
+		default:
+		}
+	}
+	return files
+}

@@ -1,0 +1,57 @@
+package workspace
+
+import (
+	"maps"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+
+	"larb/images"
+	"larb/internal/paths"
+	"larb/runtime/toolchain"
+)
+
+// passed are the only variables that go in unasked: they say how to display
+// things, and hold no secret.
+var passed = []string{
+	"TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "CI", "TZ", "LANG", "LANGUAGE",
+	"LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
+}
+
+func (w *Workspace) setEnvironment(tools toolchain.Set) error {
+	name := "user"
+	if account, err := user.LookupId(strconv.Itoa(w.Plan.UID)); err == nil {
+		name = account.Username
+	}
+	w.Shell = "/bin/sh"
+	for _, shell := range []string{os.Getenv("SHELL"), "/bin/bash"} {
+		if _, err := os.Stat(shell); err == nil && strings.HasPrefix(shell, "/") && w.mounts.shows(paths.Real(shell)) {
+			w.Shell = shell
+			break
+		}
+	}
+	home := w.request.Own.Home
+	maps.Copy(w.Plan.Files, images.Identity(name, w.Plan.UID, w.Plan.GID, home, w.Shell))
+
+	env := map[string]string{
+		"PATH": strings.Join(tools.Path, ":"), "HOME": home, "PWD": w.request.Dir,
+		"USER": name, "LOGNAME": name, "SHELL": w.Shell,
+		"LARB_SANDBOX": "1", "GIT_CONFIG_SYSTEM": gitConfigPath,
+	}
+	maps.Copy(env, tools.Env)
+	for _, entry := range slices.Concat(passed, w.request.Env) {
+		name, value, given := strings.Cut(entry, "=")
+		if !given {
+			value, given = os.LookupEnv(name)
+		}
+		if given {
+			env[name] = value
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		w.Plan.Env = append(w.Plan.Env, name+"="+env[name])
+	}
+	return nil
+}
