@@ -90,18 +90,23 @@ func seccomp(s string) error {
 
 // projectGlob refuses the forms that would silently match nothing.
 func projectGlob(s string) error {
-	const maxBraces = 4 // matching time is exponential in their number
 	switch {
 	case s == "":
 		return filled(s)
 	case path.IsAbs(s), strings.HasPrefix(s, "~/"), slices.Contains(strings.Split(s, "/"), ".."):
 		return errors.New("must be relative to the project and stay inside it")
 	case s[0] == '!':
-		return errors.New(`cannot be negated; write \! for a name that starts with !`)
-	case strings.Count(s, "{") > maxBraces:
+		return errors.New(`cannot be negated; write \! to match an exclamation mark`)
+	}
+	return glob(s)
+}
+
+func glob(s string) error {
+	const maxBraces = 4 // matching time is exponential in their number
+	if strings.Count(s, "{") > maxBraces {
 		return fmt.Errorf("must have at most %d {...} groups", maxBraces)
 	}
-	return demand(doublestar.ValidatePattern(s), "is not a valid glob")
+	return demand(doublestar.ValidatePattern(s), "must hold a valid glob")
 }
 
 func port(s string) error {
@@ -147,7 +152,7 @@ func permissionRule(s string) error {
 		return fmt.Errorf("has an unknown capability, which %w", err)
 	}
 	if capability == "read" || capability == "write" {
-		return demand(doublestar.ValidatePattern(pattern), "does not hold a valid glob")
+		return glob(pattern)
 	}
 	return nil
 }

@@ -55,14 +55,15 @@ func Merge(user, repo *File, acceptedDigest string) Effective {
 				ignore(e, e.name(), "a repository cannot raise it above "+now.items[0].text)
 			}
 		case proposes:
-			switch {
-			case !e.isProposal():
-			case e.table != nil && owned[e.table.String()]:
-				ignore(e, e.table.String(), "your own config has one of that name")
-			case accepted:
-				m.take(e)
-			default:
+			// A shadowed table is pending too: the digest covers it, and it
+			// comes into force if the user later removes theirs.
+			if !accepted {
 				out.Pending = append(out.Pending, e.rows(false)...)
+			}
+			if e.table != nil && owned[e.table.String()] {
+				ignore(e, e.table.String(), "your own config has one of that name")
+			} else if accepted {
+				m.take(e)
 			}
 		default:
 			ignore(e, e.name(), "only your own config can set it")
