@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/xrash/smetrics"
@@ -84,12 +85,16 @@ func suggest(at place, name string) string {
 	return "the keys here are " + strings.Join(siblings, ", ")
 }
 
-// badSyntax reports an error on line, in the expression that follows the line done.
-func (p *parser) badSyntax(section place, done, line int, message string) error {
+// badSyntax reports an error at offset, in the expression that follows the line done.
+func (p *parser) badSyntax(section place, done, offset int, message string) error {
 	if bytes.HasPrefix(p.data, []byte("\xff\xfe")) || bytes.HasPrefix(p.data, []byte("\xfe\xff")) {
 		return p.fail(1, "the file is in UTF-16", "save it as UTF-8")
 	}
-	n, subject := 0, ""
+	// go-toml names only the first byte of a pasted no-break space or curly quote.
+	if r, size := utf8.DecodeRune(p.data[offset:]); size > 1 {
+		message = fmt.Sprintf("unexpected character %#U; use plain spaces and straight quotes", r)
+	}
+	line, n, subject := p.lineOf(offset), 0, ""
 	for text := range bytes.Lines(p.data) {
 		text = bytes.TrimSpace(text)
 		if n++; n <= done || len(text) == 0 || text[0] == '#' {

@@ -108,7 +108,7 @@ func (p *parser) document() error {
 		}
 	}
 	if e, ok := errors.AsType[*unstable.ParserError](syntax.Error()); ok {
-		return p.badSyntax(section, done, p.lineOf(int(syntax.Range(e.Highlight).Offset)), e.Message)
+		return p.badSyntax(section, done, int(syntax.Range(e.Highlight).Offset), e.Message)
 	}
 	return syntax.Error()
 }

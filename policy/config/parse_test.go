@@ -134,6 +134,8 @@ func TestErrors(t *testing.T) {
 		{"[network]\n# c\n\ndeny = ['a'\n[sandbox]", "f:5: syntax error in network.deny", ""},
 		{"[sandbox]\nimage = debian", "f:2: syntax error in sandbox.image", ""},
 		{"[sandbox]\npids = 010", "f:2: syntax error in sandbox.pids", ""},
+		{"sandbox.image =\u00a0'a'", "f:1: syntax error in sandbox.image: unexpected character U+00A0", ""},
+		{"sandbox.image = \u201ca\u201d", "unexpected character U+201C", ""},
 		{"[sandbox", "f:1: syntax error:", ""},
 		{"\xff\xfe[\x00", "f:1: the file is in UTF-16", "UTF-8"},
 		{"[network]\ndeny = ['a']\ndeny = []", "f:3: key deny is already defined", ""},
