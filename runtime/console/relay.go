@@ -49,40 +49,48 @@ func feed(pipe, stdin *os.File) (settle func()) {
 	var lending sync.Mutex
 	go func() {
 		defer pipe.Close()
-		to, from := wire.FD(pipe), wire.FD(stdin)
-		await(from, unix.POLLIN)
+		to := wire.FD(pipe)
+		await(wire.FD(stdin), unix.POLLIN)
 
 		lending.Lock()
-		// A pipe of one page has room again only when it has been emptied.
-		_, _ = unix.FcntlInt(uintptr(to), unix.F_SETPIPE_SZ, 1)
-		if lent := lend(to, from); lent > 0 {
-			await(to, unix.POLLOUT)
-			unread, _ := unix.IoctlGetUint32(to, unix.TIOCINQ)
-			_, _ = io.CopyN(io.Discard, stdin, int64(lent)-int64(unread))
-			if unread > 0 {
-				lending.Unlock()
-				return
-			}
-		}
+		reading := lendFirst(to, stdin)
 		lending.Unlock()
-
+		if !reading {
+			return
+		}
 		_, _ = unix.FcntlInt(uintptr(to), unix.F_SETPIPE_SZ, pipeSize)
 		_, _ = io.CopyBuffer(struct{ io.Writer }{pipe}, struct{ io.Reader }{stdin}, make([]byte, pipeSize))
 	}()
 	return lending.Lock
 }
 
-// lend copies some input without consuming it, which only a file or a pipe allows.
-func lend(to, from int) int {
+// lendFirst consumes of stdin only what the command reads of the first bytes,
+// and reports whether it may want more.
+func lendFirst(to int, stdin *os.File) bool {
+	// A pipe of one page has room again only when it has been emptied.
+	_, _ = unix.FcntlInt(uintptr(to), unix.F_SETPIPE_SZ, 1)
+	lent, err := copyUnconsumed(to, wire.FD(stdin))
+	if lent <= 0 {
+		return !errors.Is(err, unix.EPIPE)
+	}
+	await(to, unix.POLLOUT)
+	unread, _ := unix.IoctlGetUint32(to, unix.TIOCINQ)
+	_, _ = io.CopyN(io.Discard, stdin, lent-int64(unread))
+	return unread == 0
+}
+
+// copyUnconsumed works only for a file or a pipe.
+func copyUnconsumed(to, from int) (int64, error) {
 	page := make([]byte, 4096)
 	offset, err := unix.Seek(from, 0, io.SeekCurrent)
 	if err != nil {
-		n, _ := unix.Tee(from, to, len(page), unix.SPLICE_F_NONBLOCK)
-		return int(n)
+		return unix.Tee(from, to, len(page), unix.SPLICE_F_NONBLOCK)
 	}
-	n, _ := unix.Pread(from, page, offset)
-	n, _ = unix.Write(to, page[:max(n, 0)])
-	return n
+	n, err := unix.Pread(from, page, offset)
+	if n > 0 {
+		n, err = unix.Write(to, page[:n])
+	}
+	return int64(n), err
 }
 
 // await blocks until fd is ready for events or its other end is closed.

@@ -99,6 +99,9 @@ func (run *Run) start(ctx context.Context) (err error) {
 			return err
 		}
 		run.Sandbox, err = Backend(r.Own, r.Config.Sandbox, append(wanted.Untrusted(), r.Untrusted...)).Start(ctx, run.Workspace.Plan)
+		if err != nil {
+			run.Workspace.Close()
+		}
 		if !errors.Is(err, sandbox.ErrChanged) {
 			break
 		}
@@ -117,9 +120,14 @@ func (run *Run) start(ctx context.Context) (err error) {
 		})
 	}
 	if err != nil {
-		run.Close()
+		run.release()
 	}
 	return err
+}
+
+func (run *Run) release() {
+	run.Close()
+	run.Workspace.Close()
 }
 
 // Backend returns the backend that the settings choose.
@@ -198,7 +206,7 @@ func (r Request) grants() []string {
 
 // Finish ends the sandbox and records its exit status, with the failure behind it if there was one.
 func (run *Run) Finish(status int, failure error) (Report, error) {
-	run.Close()
+	run.release()
 	run.listing.remove()
 	report := Report{
 		ID: run.ID, ExitCode: status, DurationMS: time.Since(run.started).Milliseconds(),

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -64,6 +65,9 @@ func (w *Workspace) furnishHome() error {
 		return err
 	}
 	defer root.Close()
+	if err := w.leaseHome(root); err != nil {
+		return err
+	}
 	home := w.request.Own.Home
 	inHome := func(path string) (string, bool) {
 		above, _ := w.mounts.covering(filepath.Dir(path))
@@ -88,7 +92,7 @@ func (w *Workspace) furnishHome() error {
 			delete(w.Plan.Links, path)
 		}
 	}
-	if err != nil {
+	if err = errors.Join(err, w.noteMade()); err != nil {
 		return problem.With(fmt.Errorf("cannot prepare the private home: %w", err), "it holds only caches; delete "+w.privateHome())
 	}
 	return nil
@@ -128,5 +132,52 @@ func (w *Workspace) homeEntry(root *os.Root, name string, fits func(fs.FileInfo)
 	if err := create(); err != nil && !errors.Is(err, fs.ErrExist) { // another run may be at the same work
 		return err
 	}
+	w.made = append(w.made, name)
 	return root.Lchown(name, w.Plan.UID, w.Plan.GID)
 }
+
+// madeList names the mount points and links that were made in the private home,
+// parents first, each ended by a NUL byte.
+func (w *Workspace) madeList() string { return w.privateHome() + ".made" }
+
+func (w *Workspace) noteMade() error {
+	if len(w.made) == 0 {
+		return nil
+	}
+	list, err := os.OpenFile(w.madeList(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = list.WriteString(strings.Join(w.made, "\x00") + "\x00")
+	return errors.Join(err, list.Close())
+}
+
+// leaseHome marks the private home as in use until Close. If it was not, the
+// mount points that this run has no use for are removed first: one left by
+// --read ~/file would pass for that file, empty. Removing one that is in use
+// would take its mount away.
+func (w *Workspace) leaseHome(root *os.Root) (err error) {
+	if w.lease, err = os.OpenFile(w.privateHome()+".lock", os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return err
+	}
+	if syscall.Flock(int(w.lease.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		list, _ := os.ReadFile(w.madeList())
+		names := strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+		unused := func(name string) bool {
+			path := filepath.Join(w.request.Own.Home, name)
+			return !w.mounts.holdsTarget(path) && w.Plan.Links[path] == ""
+		}
+		if slices.ContainsFunc(names, unused) {
+			for _, name := range slices.Backward(names) {
+				if info, err := root.Lstat(name); err == nil && unused(name) && (info.Size() == 0 || !info.Mode().IsRegular()) {
+					_ = root.Remove(name) // fails for a directory that a command has filled
+				}
+			}
+			w.made, err = slices.DeleteFunc(names, unused), os.Remove(w.madeList())
+		}
+	}
+	return errors.Join(err, syscall.Flock(int(w.lease.Fd()), syscall.LOCK_SH))
+}
+
+// Close releases the private home, once the sandbox has ended.
+func (w *Workspace) Close() error { return w.lease.Close() }

@@ -52,9 +52,11 @@ type Workspace struct {
 	mounts  mounts
 	git     repository
 	watched []watchedPath
+	made    []string // in the private home
+	lease   *os.File
 }
 
-// Build plans a sandbox, and prepares its private home.
+// Build plans a sandbox, and prepares its private home. The caller must call Close.
 func Build(r Request) (*Workspace, error) {
 	if err := CheckProject(r.Own, r.Project.Path); err != nil {
 		return nil, err
@@ -78,6 +80,7 @@ func Build(r Request) (*Workspace, error) {
 		w.furnishHome,
 	} {
 		if err := step(); err != nil {
+			w.Close()
 			return nil, err
 		}
 	}

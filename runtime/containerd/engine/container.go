@@ -73,6 +73,9 @@ func (e *engine) runContainer(ctx context.Context, c *conn, id string, start *ap
 	})
 	if err == nil {
 		defer unwatch()
+		err = configureNetwork(int(pid))
+	}
+	if err == nil {
 		err = task.Start(ctx)
 	}
 	if err == nil {

@@ -43,15 +43,18 @@ type daemon struct {
 	options    typeurl.Any
 }
 
-// startDaemon keeps all state in dir, which must be the working directory.
-func startDaemon(ctx context.Context, dir, ociRuntime string) (*daemon, error) {
+// workDir names the engine's working directory, which holds all its state. The
+// real path may be too long for a socket, or hold a colon, which crun's --log misreads.
+const workDir = "/proc/1/cwd"
+
+func startDaemon(ctx context.Context, ociRuntime string) (*daemon, error) {
 	if err := log.SetLevel("fatal"); err != nil { // every failure that matters reaches a caller
 		return nil, err
 	}
 	d := &daemon{}
 	var err error
 	// The seccomp filter refuses keyrings, so a new one for each container would only use up the quota.
-	d.options, err = typeurl.MarshalAny(&options.Options{BinaryName: ociRuntime, Root: filepath.Join(dir, "oci"), NoNewKeyring: true})
+	d.options, err = typeurl.MarshalAny(&options.Options{BinaryName: ociRuntime, Root: filepath.Join(workDir, "oci"), NoNewKeyring: true})
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +67,11 @@ func startDaemon(ctx context.Context, dir, ociRuntime string) (*daemon, error) {
 
 	config := &serverconfig.Config{
 		Version: version.ConfigVersion,
-		Root:    filepath.Join(dir, "root"), State: filepath.Join(dir, "state"),
+		Root:    filepath.Join(workDir, "root"), State: filepath.Join(workDir, "state"),
 		RequiredPlugins: []string{self.URI()},
 		Plugins: map[string]any{
 			plugins.MetadataPlugin.String() + ".bolt": map[string]any{"no_sync": true},
-			plugins.ShimPlugin.String() + ".manager":  map[string]any{"socket_dir": "/proc/self/cwd"},
+			plugins.ShimPlugin.String() + ".manager":  map[string]any{"socket_dir": workDir},
 		},
 	}
 	if err := server.CreateTopLevelDirectories(config); err != nil {

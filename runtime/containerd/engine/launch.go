@@ -71,7 +71,8 @@ func ownIDs(file string) ([]syscall.SysProcIDMap, error) {
 		if _, err := fmt.Sscan(line, &first, &outside, &size); err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
-		ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+		// With the full range, a runtime would take itself for the real root and insist on cgroups.
+		ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: min(size, math.MaxUint32-1)})
 	}
 	return ids, nil
 }

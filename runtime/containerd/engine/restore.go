@@ -2,10 +2,8 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -61,29 +59,3 @@ func remount(pid int, m sandbox.Mount) error {
 		return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 	})
 }
-
-// inNamespace runs fn on a thread that has joined one namespace of process pid.
-func inNamespace(pid int, kind string, fn func() error) error {
-	ns, err := unix.Open(fmt.Sprintf("/proc/%d/ns/%s", pid, kind), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(ns)
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread() // never unlocked, so the thread ends with this goroutine
-		err := unix.Unshare(unix.CLONE_FS)
-		if err == nil {
-			err = unix.Setns(ns, 0)
-		}
-		if err == nil {
-			err = fn()
-		}
-		result <- err
-	}()
-	return <-result
-}
-
-// The main thread must never be one of those: /proc/self would follow it, and Go
-// parks it instead of ending it.
-func init() { runtime.LockOSThread() }

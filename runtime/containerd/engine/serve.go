@@ -72,7 +72,7 @@ func (e *engine) start(ctx context.Context) (err error) {
 	if err := os.Chdir(e.dir); err != nil {
 		return err
 	}
-	if e.daemon, err = startDaemon(ctx, e.dir, e.launch.Runtime); err != nil {
+	if e.daemon, err = startDaemon(ctx, e.launch.Runtime); err != nil {
 		return err
 	}
 	if e.watcher, err = sandbox.NewWatcher(); err != nil {

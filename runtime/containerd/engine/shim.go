@@ -16,10 +16,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// The shim's socket is named through the working directory, whose own path may
-// be too long for a socket address.
 const (
-	shimSocket  = "/proc/self/cwd/shim.sock"
+	shimSocket  = workDir + "/shim.sock"
 	shimAddress = "ttrpc+unix://" + shimSocket
 )
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"larb/images"
 	"larb/runtime/containerd/api"
 	"larb/runtime/guest"
 	"larb/runtime/sandbox"
@@ -12,7 +13,7 @@ import (
 func buildSpec(plan *sandbox.Plan, root string, launch api.Launch) *specs.Spec {
 	spec := &specs.Spec{
 		Version:  "1.0.2", // Debian 12's crun refuses a later one
-		Hostname: "larb",
+		Hostname: images.Hostname,
 		Root:     &specs.Root{Path: root, Readonly: true},
 		Process: &specs.Process{
 			Args:            []string{guest.ProgramPath, "dial", guest.SocketPath},

@@ -1,0 +1,54 @@
+# Shared by the scripts in this directory, which source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+die() { say "$@"; exit 125; }
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# need WHAT:PACKAGE... installs the Debian or Ubuntu package for each missing
+# program, or for each missing file when WHAT is an absolute path.
+need() {
+	local item missing=()
+	for item; do
+		case $item in
+			/*) [ -e "${item%%:*}" ] ;;
+			*) PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin command -v "${item%%:*}" >/dev/null ;;
+		esac || missing+=("${item#*:}")
+	done
+	[ ${#missing[@]} = 0 ] && return
+	command -v apt-get >/dev/null || die "please install: ${missing[*]}"
+	[ "$(id -u)" = 0 ] || command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+	say "installing with apt-get: ${missing[*]}"
+	as_root apt-get update -qq </dev/null >&2
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+}
+
+# build DIR puts the three programs in DIR. Go leaves those that are up to date alone.
+build() {
+	command -v go >/dev/null || die "Go is not on PATH; install it from https://go.dev/dl/"
+	(cd "$root" && CGO_ENABLED=0 go build -o "$1/" ./cmd/...)
+}
+
+# allow_namespaces ENGINE gives the program ENGINE the profile
+# that Ubuntu 24.04 and later ask of a program that uses user namespaces.
+allow_namespaces() {
+	[ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ] || return 0
+	local name
+	name=larb-engine-$(printf %s "$1" | cksum | cut -d' ' -f1)
+	[ -e "/etc/apparmor.d/$name" ] && return
+	say "adding /etc/apparmor.d/$name, which lets $1 use user namespaces"
+	printf 'abi <abi/4.0>,\nprofile %s "%s" flags=(unconfined) {\n  userns,\n}\n' "$name" "$1" | as_root tee "/etc/apparmor.d/$name" >/dev/null
+	as_root apparmor_parser -r "/etc/apparmor.d/$name"
+}
+
+# need_test_user makes the account that tests and benchmarks run as when root starts them.
+need_test_user() {
+	if [ "$(id -u)" = 0 ] && ! id larb-test >/dev/null 2>&1; then
+		say "adding the user larb-test, so that nothing is tried only as root"
+		useradd --create-home --shell /bin/bash larb-test
+	fi
+}
