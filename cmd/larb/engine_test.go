@@ -109,3 +109,31 @@ func TestAnIdleEngineLeaves(t *testing.T) {
 	m.Try(`larb-engine launch '{"Protocol": 1, "Dir": "` + m.Path("~/engine") + `", "Idle": 500000000}' 3>&1 2> ~/log`).Says(`"Stage":""`)
 	e2e.Eventually(t, "the engine to leave", func() bool { return m.Try(`pgrep -f "larb-engine serv[e].*`+m.Home+`"`).Status == 1 })
 }
+
+// Runs with one Plan are served by containers made ahead, which must be as fresh as any.
+func TestRepeatedRunsSeeTheHostAsItIsNow(t *testing.T) {
+	t.Parallel()
+	m := e2e.Trusted(t)
+	m.Write(".env", canary)
+	warm := func() {
+		for range 3 {
+			m.Sh("test ! -e /tmp/used; touch /tmp/used").Succeeds()
+		}
+		e2e.Eventually(t, "a spare", func() bool { return m.Try(fmt.Sprint("pgrep -x guest -P ", enginePID(m))).Status == 0 })
+	}
+	warm()
+	m.Host("echo canary > tmp; mv tmp .env; echo canary > .env.local")
+	m.Sh("cat .env .env.local").Succeeds().Omits("canary")
+	warm()
+	m.Host("mv .git old; git init -q")
+	m.Sh("touch .git/x").Fails()
+	warm()
+	m.Sh("touch x", "--trust", "read-only").Fails()
+	warm()
+	job := m.Background("echo ready; read").Expect("ready")
+	m.Host("rm .env")
+	job.Type("\n").End().Succeeds()
+	m.Larb("trust", "--revoke").Succeeds()
+	m.Sh("true").Exits(126)
+	m.Sh("test ! -e .env", "--trust", "full").Succeeds()
+}

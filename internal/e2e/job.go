@@ -46,7 +46,7 @@ func (m *Machine) Start(args ...string) *Job {
 	j.Stdout, j.Stderr = j, j
 	var err error
 	if j.input, err = j.StdinPipe(); err == nil {
-		err = j.Cmd.Start()
+		err = j.Start()
 	}
 	if err != nil {
 		m.T.Fatal(err)
@@ -66,7 +66,7 @@ func (m *Machine) OnTerminal(args ...string) *Job {
 	if err == nil {
 		j.Stdin, j.Stdout, j.Stderr = slave, slave, slave
 		j.SysProcAttr = &unix.SysProcAttr{Setsid: true, Setctty: true}
-		err = j.Cmd.Start()
+		err = j.Start()
 	}
 	if err != nil {
 		m.T.Fatal(err)

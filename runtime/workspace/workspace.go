@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"larb/images"
 	"larb/internal/paths"
@@ -63,20 +64,23 @@ func Build(r Request) (*Workspace, error) {
 	}
 	w := &Workspace{request: r, mounts: mounts{}, Plan: &sandbox.Plan{
 		Dir: r.Dir, Files: map[string][]byte{}, Links: map[string]string{}}}
-	tools := toolchain.Find(toolchain.Host{Home: r.Own.Home, Getenv: os.Getenv, Untrusted: r.Untrusted()})
+	tools := sync.OnceValue(func() toolchain.Set {
+		return toolchain.Find(toolchain.Host{Home: r.Own.Home, Getenv: os.Getenv, Untrusted: r.Untrusted()})
+	})
+	go tools() // while the system image is listed
 	for _, step := range []func() error{
 		w.chooseUser,
 		w.chooseSeccomp,
 		w.mountSystem,
 		w.mountHome,
-		func() error { return w.mountTools(tools) },
+		func() error { return w.mountTools(tools()) },
 		w.mountProject,
 		w.mountGrants,
 		w.protectGit,
 		w.protectOwn,
 		w.hideSecrets,
 		w.mounts.pinGuarded,
-		func() error { return w.setEnvironment(tools) },
+		func() error { return w.setEnvironment(tools()) },
 		w.furnishHome,
 	} {
 		if err := step(); err != nil {

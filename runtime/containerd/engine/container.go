@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/containerd/containerd/v2/core/runtime"
 
 	"larb/internal/wire"
 	"larb/runtime/containerd/api"
@@ -13,105 +16,132 @@ import (
 	"larb/runtime/sandbox"
 )
 
-// runContainer keeps one container for as long as its caller stays connected,
-// and deletes it after the caller has left.
-func (e *engine) runContainer(ctx context.Context, c *conn, id string, start *api.Start) {
-	dir := filepath.Join(e.dir, id)
-	defer os.RemoveAll(dir) //nolint:errcheck // on the engine's own tmpfs
-	defer e.daemon.delete(ctx, id)
+// container is one sandbox, from the request for it to its deletion.
+type container struct {
+	// alive ends, with the reason as its cause, when the container must go.
+	alive context.Context
+	end   context.CancelCauseFunc
+	// guest receives the guest's connection, unless alive ends first.
+	guest chan *os.File
+	// stopped is closed once no process of the container is left.
+	stopped chan struct{}
+}
 
-	alive, end := context.WithCancelCause(ctx)
-	defer end(nil)
+// newContainer starts making a container, and deletes it when it ends.
+func (e *engine) newContainer(ctx context.Context, start *api.Start) *container {
+	c := &container{guest: make(chan *os.File), stopped: make(chan struct{})}
+	c.alive, c.end = context.WithCancelCause(ctx)
+	id := fmt.Sprint("c", e.lastID.Add(1))
 	go func() {
-		_, _, err := c.Receive()
-		end(err)
+		dir := filepath.Join(e.dir, id)
+		c.end(e.keep(ctx, c, id, dir, start))
+		close(c.stopped)
+		e.daemon.delete(ctx, id)
+		_ = os.RemoveAll(dir) // on the engine's own tmpfs
 	}()
-	tell := func(err error) { _ = c.Send(api.Reply{Error: err.Error()}) }
+	return c
+}
 
-	plan, listener, err := prepare(dir, start)
-	if err != nil {
-		tell(err)
-		return
+// keep returns when the container's first process has exited, or was never made.
+func (e *engine) keep(ctx context.Context, c *container, id, dir string, start *api.Start) error {
+	root, socket := filepath.Join(dir, "root"), filepath.Join(dir, "socket")
+	plan := *start.Plan
+	plan.Mounts = slices.Concat(plan.Mounts, []sandbox.Mount{start.Guest, {Source: socket, Target: guest.SocketPath}})
+	if err := os.MkdirAll(root, 0o755); err != nil {
+		return err
 	}
-	defer listener.Close()
-	context.AfterFunc(alive, func() { listener.Close() })
+	if err := plan.WriteRoot(root); err != nil {
+		return err
+	}
+	listener, err := wire.Listen(socket)
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(c.alive, func() { listener.Close() })
 
-	task, err := e.daemon.create(ctx, id, buildSpec(plan, filepath.Join(dir, "root"), e.launch))
+	task, err := e.daemon.create(ctx, id, buildSpec(&plan, root, e.launch))
 	if err != nil {
-		tell(err)
-		return
+		return err
 	}
-	init, err := task.Process(ctx, "")
-	if err != nil {
-		fatal(err) // a container that cannot be waited for cannot be cleaned up
-	}
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		exit, err := init.Wait(ctx)
-		if err == nil {
-			err = fmt.Errorf("the sandbox's first process ended with status %d", exit.Status)
-		}
-		end(err)
-	}()
-	pid, err := task.PID(ctx)
-	if err != nil {
-		fatal(err)
-	}
-	process, _ := os.FindProcess(int(pid)) // a pidfd; it cannot fail on Linux
-	defer func() {
-		_ = process.Kill()
-		<-exited
-		_ = process.Release()
-	}()
+	pid, stop := supervise(ctx, task, c.end)
+	defer stop()
 
 	// The watch begins before the guest checks its mounts, so no change falls between.
 	unwatch, err := e.watcher.Watch(plan.Mounts, func(m sandbox.Mount) {
-		if err := restoreMount(int(pid), m); err != nil {
-			end(fmt.Errorf("%s was replaced and could not be protected again: %w", m.Target, err))
+		if err := restoreMount(pid, m); err != nil {
+			c.end(fmt.Errorf("%s was replaced and could not be protected again: %w", m.Target, err))
 		}
 	})
 	if err == nil {
 		defer unwatch()
-		err = configureNetwork(int(pid))
+		err = configureNetwork(pid)
 	}
 	if err == nil {
 		err = task.Start(ctx)
 	}
 	if err == nil {
-		err = handOver(c, listener)
+		err = c.offerGuest(listener)
 	}
 	if err != nil {
-		end(err)
+		c.end(err) // before stop gives it another cause
 	}
-	<-alive.Done()
-	tell(context.Cause(alive))
+	<-c.alive.Done()
+	return nil
 }
 
-// prepare writes the container's root and opens the socket that its guest dials.
-func prepare(dir string, start *api.Start) (*sandbox.Plan, *os.File, error) {
-	root, socket := filepath.Join(dir, "root"), filepath.Join(dir, "socket")
-	plan := *start.Plan
-	plan.Mounts = slices.Concat(plan.Mounts, []sandbox.Mount{start.Guest, {Source: socket, Target: guest.SocketPath}})
-	err := os.MkdirAll(root, 0o755)
-	if err == nil {
-		err = plan.WriteRoot(root)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	listener, err := wire.Listen(socket)
-	return &plan, listener, err
-}
-
-// handOver passes the guest's connection to the caller. The socket is then dead,
-// before any command could find it.
-func handOver(c *conn, listener *os.File) error {
+// offerGuest accepts the guest's one connection. The socket is then dead, before
+// any command could find it.
+func (c *container) offerGuest(listener *os.File) error {
 	socket, err := wire.Accept(listener)
 	listener.Close()
 	if err != nil {
 		return err
 	}
-	defer socket.Close()
-	return c.Send(api.Reply{}, socket)
+	select {
+	case c.guest <- socket:
+	case <-c.alive.Done():
+		socket.Close()
+	}
+	return nil
+}
+
+// supervise calls ended when the task's first process exits. stop kills that
+// process, and so all the others, and waits for it.
+func supervise(ctx context.Context, task runtime.Task, ended func(error)) (pid int, stop func()) {
+	first, err := task.Process(ctx, "")
+	number, pidErr := task.PID(ctx)
+	if err := errors.Join(err, pidErr); err != nil {
+		fatal(err) // a container that cannot be waited for cannot be cleaned up
+	}
+	process, _ := os.FindProcess(int(number)) // a pidfd; it cannot fail on Linux
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		exit, err := first.Wait(ctx)
+		if err == nil {
+			err = fmt.Errorf("the sandbox's first process ended with status %d", exit.Status)
+		}
+		ended(err)
+	}()
+	return int(number), func() {
+		_ = process.Kill()
+		<-exited
+		_ = process.Release()
+	}
+}
+
+// lend gives the container to a caller for as long as the caller stays connected.
+func (c *container) lend(caller *conn) {
+	go func() {
+		_, _, err := caller.Receive()
+		c.end(err)
+	}()
+	select {
+	case socket := <-c.guest:
+		_ = caller.Send(api.Reply{}, socket)
+		socket.Close()
+	case <-c.alive.Done():
+	}
+	<-c.alive.Done()
+	_ = caller.Send(api.Reply{Error: context.Cause(c.alive).Error()})
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/containerd/containerd/v2/pkg/namespaces"
@@ -26,11 +27,13 @@ type engine struct {
 	watcher  *sandbox.Watcher
 	listener *os.File
 	started  time.Time
+	lastID   atomic.Int64
 
 	mu        sync.Mutex
 	callers   int // open connections
 	sandboxes int
-	lastID    int
+	lastStart *api.Start
+	spare     *spare
 	lastUsed  time.Time
 	retired   bool
 }
@@ -96,29 +99,37 @@ func (e *engine) answer(ctx context.Context, c *conn) {
 	switch {
 	case err != nil:
 	case request.Start != nil:
-		id, reason := e.admit(request.Start)
-		if reason != "" {
+		if reason := e.admit(request.Start); reason != "" {
 			_ = c.Send(api.Reply{Retired: reason})
 			return
 		}
-		e.runContainer(ctx, c, id, request.Start)
+		container, repeated := e.containerFor(ctx, request.Start)
+		container.lend(c)
+		<-container.stopped
 		e.mu.Lock()
-		defer e.mu.Unlock()
 		e.sandboxes--
 		e.lastUsed = time.Now()
-	default:
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		_ = c.Send(api.Reply{Status: &api.Status{
-			Runtime: e.launch.Runtime, Version: version.Version, Started: e.started, Sandboxes: e.sandboxes}})
-		if request.Stop {
-			os.Exit(0)
+		e.mu.Unlock()
+		if repeated {
+			e.makeSpare(ctx, request.Start)
 		}
+	default:
+		e.sendStatus(c, request.Stop)
 	}
 }
 
-// admit returns a new container's id, or the reason why another engine must serve it.
-func (e *engine) admit(start *api.Start) (id, reason string) {
+func (e *engine) sendStatus(c *conn, thenExit bool) {
+	e.mu.Lock()
+	_ = c.Send(api.Reply{Status: &api.Status{
+		Runtime: e.launch.Runtime, Version: version.Version, Started: e.started, Sandboxes: e.sandboxes}})
+	if thenExit {
+		os.Exit(0)
+	}
+	e.mu.Unlock()
+}
+
+// admit counts a new sandbox, or returns the reason why another engine must serve it.
+func (e *engine) admit(start *api.Start) (reason string) {
 	if start.Build != e.launch.Build {
 		reason = "the engine comes from another build"
 	} else if path := firstStale(append(start.Plan.Mounts, start.Guest)); path != "" {
@@ -129,13 +140,12 @@ func (e *engine) admit(start *api.Start) (id, reason string) {
 	switch {
 	case reason != "":
 		e.retire()
-		return "", reason
+		return reason
 	case e.retired:
-		return "", "the engine is leaving"
+		return "the engine is leaving"
 	}
 	e.sandboxes++
-	e.lastID++
-	return fmt.Sprint("c", e.lastID), ""
+	return ""
 }
 
 // firstStale finds a source that the engine sees differently from its caller,
