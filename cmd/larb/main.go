@@ -65,7 +65,7 @@ func newApp() *cli.App {
 			"larb shell                   or a shell",
 			"larb doctor                  see what works on this machine"),
 		Commands: []*cli.Command{
-			trustCommand(), runCommand(), shellCommand(), auditCommand(), configCommand(),
+			trustCommand(), runCommand(), shellCommand(), policyCommand(), auditCommand(), spendCommand(), imageCommand(), configCommand(),
 			doctorCommand(), psCommand(), engineCommand(), completionCommand(),
 		},
 		Action:                    noSuchCommand,
