@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
-	"larb/internal/wire"
 	"larb/runtime/console/keeper"
 	"larb/runtime/guest"
 )
@@ -22,11 +22,16 @@ func main() {
 func run(args []string) error {
 	switch {
 	case len(args) == 2 && args[0] == "dial":
-		socket, err := wire.Dial(args[1])
-		if err != nil {
+		return guest.Serve(args[1])
+	case len(args) == 4 && args[0] == guest.CommandSupervise:
+		var uid, gid uint32
+		var landlock bool
+		if _, err := fmt.Sscan(strings.Join(args[1:], " "), &uid, &gid, &landlock); err != nil {
 			return err
 		}
-		return guest.Serve(socket)
+		return guest.Supervise(uid, gid, landlock)
+	case len(args) == 1 && args[0] == guest.CommandConfined:
+		return guest.ServeConfined()
 	case len(args) == 1 && args[0] == keeper.Command:
 		return keeper.Serve()
 	}

@@ -77,6 +77,7 @@ _larb() {
 		--trust) commands="read-only full" ;;
 		--seccomp) commands="default strict debug" ;;
 		--network) commands="none allowlist" ;;
+		--backend) commands="auto containerd podman docker host" ;;
 		completion) commands="bash zsh fish" ;;
 	esac
 	[[ $word == -* ]] && commands=$flags

@@ -55,8 +55,9 @@ func TestEachObstacleHasItsOwnFix(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			m := e2e.New(t)
+			m.Config("[sandbox]\nbackend = 'containerd'\n")
 			m.Try("set -- larb doctor; "+c.wrapper).Exits(1).Says(c.cause, c.fix)
-			m.Try("set -- larb run --trust full touch ran; "+c.wrapper).Exits(125).Says(c.cause, c.fix)
+			m.Try("set -- larb run --backend containerd --trust full touch ran; "+c.wrapper).Exits(125).Says(c.cause, c.fix)
 			if m.Exists("ran") {
 				t.Error("the command ran without its isolation")
 			}

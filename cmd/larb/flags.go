@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -25,6 +28,12 @@ func sandboxFlags() []cli.Flag {
 		&cli.StringFlag{Name: "network", Usage: "`none`"},
 		&cli.StringFlag{Name: "seccomp", Usage: "the system-call filter: `default|strict|debug|FILE`"},
 		&cli.StringFlag{Name: "timeout", Usage: "stop the command after `DURATION`, such as 90s or 10m"},
+		&cli.StringFlag{Name: "memory", Usage: "stop it when it uses more than `SIZE`, such as 512m or 4g"},
+		&cli.StringFlag{Name: "pids", Usage: "stop it when it has more than `N` processes and threads"},
+		&cli.StringFlag{Name: "cpus", Usage: "give it `N` CPUs"},
+		&cli.StringFlag{Name: "image", Usage: "run in the OCI image `REF`, not on this machine's programs"},
+		&cli.StringFlag{Name: "backend", Usage: "what runs it: `auto|containerd|podman|docker|host`"},
+		switchFlag("require-isolation", "refuse to run without a container"),
 	}
 }
 
@@ -41,11 +50,12 @@ func requestFor(c *cli.Context, command []string) (launch.Request, error) {
 	if request.Trust, err = trustFor(c, p); err != nil {
 		return request, request.Refuse(err)
 	}
+	request.AcceptedLosses, request.DecidedNow = p.decision.Lost, c.IsSet("trust")
 	settings, err := p.settings()
 	if err != nil {
 		return request, err
 	}
-	if n := len(settings.Pending); n > 0 && p.decision.Accepted != "" {
+	if len(settings.Pending) > 0 && p.decision.Accepted != "" {
 		say("the repository's proposals have changed, and are off until you accept them again: larb trust --accept")
 	}
 	request.Config = settings.Config
@@ -114,8 +124,31 @@ func applyFlags(c *cli.Context, p *project, settings *config.Config) error {
 			}
 		}
 	}
-	return parseFlag(c, "timeout", &s.Timeout, config.ParseDuration)
+	s.RequireIsolation = s.RequireIsolation || c.Bool("require-isolation")
+	return cmp.Or(
+		parseFlag(c, "timeout", &s.Timeout, config.ParseDuration),
+		parseFlag(c, "memory", &s.Memory, config.ParseSize),
+		parseFlag(c, "pids", &s.Pids, like("sandbox.pids", strconv.Atoi)),
+		parseFlag(c, "cpus", &s.CPUs, like("sandbox.cpus", func(s string) (float64, error) { return strconv.ParseFloat(s, 64) })),
+		parseFlag(c, "image", &s.Image, like("sandbox.image", asIs)),
+		parseFlag(c, "backend", &s.Backend, like("sandbox.backend", asIs)),
+	)
 }
+
+// like gives a flag the check of the configuration's key.
+func like[T any](key string, parse func(string) (T, error)) func(string) (T, error) {
+	return func(s string) (value T, err error) {
+		if err := config.Check(key, s); err != nil {
+			return value, err
+		}
+		if value, err = parse(s); err != nil {
+			err = errors.New("must be a number")
+		}
+		return value, err
+	}
+}
+
+func asIs(s string) (string, error) { return s, nil }
 
 func parseFlag[T any](c *cli.Context, name string, into *T, parse func(string) (T, error)) (err error) {
 	if !c.IsSet(name) {

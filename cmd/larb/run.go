@@ -61,19 +61,15 @@ func run(c *cli.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	box, err := launch.Start(c.Context, request)
+	box, err := start(c, request)
 	if err != nil {
 		return err
-	}
-	for _, warning := range box.Workspace.Warnings {
-		say(warning)
 	}
 	if args == nil {
 		args = []string{box.Workspace.Shell}
 	}
 
-	timeout := request.Config.Sandbox.Timeout
-	result, failure := terminal.Run(c.Context, box.Sandbox, sandbox.Command{Args: args, Timeout: timeout})
+	result, failure := terminal.Run(c.Context, box.Sandbox, sandbox.Command{Args: args, Timeout: request.Config.Sandbox.Timeout})
 	status := result.Exit.Status()
 	if failure != nil {
 		status = statusOf(failure)
@@ -82,11 +78,10 @@ func run(c *cli.Context, args []string) error {
 	}
 
 	report, err := box.Finish(status, failure)
-	if result.Exit.TimedOut {
-		report.Hint = "stopped the command at its time limit of " + timeout.String() + "; raise it with --timeout"
-	} else if c.Command.Name == "run" {
-		report.Hint = box.Workspace.Explain(result.Exit, result.Tail)
+	if c.Command.Name == "shell" {
+		result.Tail = "" // it is the user's whole session, not a failure's output
 	}
+	report.Hint = box.Explain(result.Exit, result.Tail)
 	if err != nil {
 		complain(err) // the command has run, so its status still stands
 	}

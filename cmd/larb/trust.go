@@ -90,10 +90,7 @@ func decide(ctx context.Context, p *project, ask *prompter, level trust.Level, a
 		return err
 	}
 	settings := config.Merge(user, repo, p.decision.Accepted)
-	isolation, probeErr := launch.Backend(p.own, settings.Sandbox, []string{p.Path}).Probe(ctx)
-	if probeErr != nil {
-		isolation = sandbox.Isolation{Level: sandbox.None, Summary: "none, so nothing will run: " + probeErr.Error(), Notes: problem.Next(probeErr)}
-	}
+	isolation := launch.Probe(ctx, launch.Candidates(p.own, settings.Sandbox, []string{p.Path}))
 	screen := os.Stderr
 	if level == trust.None && ask != nil {
 		screen = ask.out
@@ -118,8 +115,8 @@ func decide(ctx context.Context, p *project, ask *prompter, level trust.Level, a
 		}
 	}
 
-	decision := trust.Decision{Project: p.Project, Level: level, Isolation: string(isolation.Level), Accepted: p.decision.Accepted, Time: time.Now()}
-	record := audit.Record{Event: audit.Trust, Project: p.Path, Actor: "person", Trust: level.String(), Isolation: decision.Isolation}
+	decision := trust.Decision{Project: p.Project, Level: level, Isolation: string(isolation.Level), Lost: isolation.LostNames(), Accepted: p.decision.Accepted, Time: time.Now()}
+	record := audit.Record{Event: audit.Trust, Project: p.Path, Actor: "person", Trust: level.String(), Isolation: decision.Isolation, Lost: decision.Lost}
 	if accept {
 		decision.Accepted = repo.Digest()
 		for _, proposal := range repo.Proposals() {
@@ -150,7 +147,7 @@ func declined(p *project) error {
 }
 
 // offer is the rows of the trust prompt.
-func offer(isolation sandbox.Isolation, settings config.Effective, level trust.Level) [][]string {
+func offer(isolation launch.Offer, settings config.Effective, level trust.Level) [][]string {
 	var rows [][]string
 	add := func(label string, lines ...string) {
 		for _, line := range lines {
@@ -161,13 +158,17 @@ func offer(isolation sandbox.Isolation, settings config.Effective, level trust.L
 	if level == trust.ReadOnly {
 		project = "this directory (read-only)"
 	}
-	add("isolation", append([]string{isolation.Summary}, isolation.Notes...)...)
+	hidden := strings.Join(append([]string{"your home", "your environment", ".env files"}, settings.Sandbox.Hide...), ", ")
+	if isolation.Level == sandbox.Reduced {
+		isolation.Summary, hidden = "REDUCED ISOLATION: "+isolation.Summary, hidden+" (but for the losses above)"
+	}
+	add("isolation", append([]string{isolation.Summary}, describeIsolation(isolation)...)...)
 	visible := []string{project + ", system programs, toolchains on PATH"}
 	if granted := slices.Concat(settings.Sandbox.Read, settings.Sandbox.Write); len(granted) > 0 {
 		visible = append(visible, "from your settings: "+strings.Join(granted, ", "))
 	}
 	add("visible", visible...)
-	add("hidden", strings.Join(append([]string{"your home", "your environment", ".env files"}, settings.Sandbox.Hide...), ", "))
+	add("hidden", hidden)
 	add("network", "none")
 	proposals := []string{"nothing new"}
 	if len(settings.Pending) > 0 {

@@ -21,6 +21,7 @@ type trustStatus struct {
 	Project   string      `json:"project"`
 	Level     trust.Level `json:"level"`
 	Isolation string      `json:"isolation,omitempty"`
+	Lost      []string    `json:"lost,omitempty"`
 	Accepted  bool        `json:"accepted"`
 	Replaced  bool        `json:"replaced,omitempty"`
 	Time      time.Time   `json:"time,omitzero"`
@@ -29,7 +30,7 @@ type trustStatus struct {
 }
 
 func statusOfDecision(path string, d trust.Decision) trustStatus {
-	return trustStatus{Project: path, Level: d.Level, Isolation: d.Isolation, Accepted: d.Accepted != "", Replaced: d.Replaced, Time: d.Time}
+	return trustStatus{Project: path, Level: d.Level, Isolation: d.Isolation, Lost: d.Lost, Accepted: d.Accepted != "", Replaced: d.Replaced, Time: d.Time}
 }
 
 func (s trustStatus) row() []string {
@@ -39,6 +40,9 @@ func (s trustStatus) row() []string {
 		notes = append(notes, "the directory that was trusted is gone")
 	case s.Level != trust.None:
 		notes = append(notes, "since "+s.Time.Local().Format(time.DateOnly))
+	}
+	if len(s.Lost) > 0 {
+		notes = append(notes, "reduced isolation accepted")
 	}
 	if s.Accepted {
 		notes = append(notes, "proposals accepted")

@@ -64,14 +64,15 @@ func stageAndRun(dropRoot bool) error {
 	if err != nil {
 		return err
 	}
-	for _, step := range []*exec.Cmd{build, exec.Command("cp", self, bin+"/larb-test"), exec.Command("chmod", "-R", "a+rX", dir)} {
+	where, err := exec.Command("go", "env", "GOROOT", "GOMOD").Output()
+	if err != nil {
+		return fmt.Errorf("go env: %w", err)
+	}
+	goroot, module, _ := strings.Cut(strings.TrimSpace(string(where)), "\n")
+	for _, step := range []*exec.Cmd{build, exec.Command("cp", "-r", filepath.Dir(module)+"/docs", dir), exec.Command("cp", self, bin+"/larb-test"), exec.Command("chmod", "-R", "a+rX", dir)} {
 		if out, err := step.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %s", step, append(out, err.Error()...))
 		}
-	}
-	goroot, err := exec.Command("go", "env", "GOROOT").Output()
-	if err != nil {
-		return errors.New("go env GOROOT: " + err.Error())
 	}
 
 	tests := exec.Command(bin + "/larb-test")
@@ -83,7 +84,7 @@ func stageAndRun(dropRoot bool) error {
 	tests.Stdout, tests.Stderr, tests.Dir = os.Stdout, os.Stderr, "/"
 	tests.Env = []string{
 		stagedVariable + "=" + bin,
-		"PATH=" + bin + ":" + strings.TrimSpace(string(goroot)) + "/bin:/usr/local/bin:/usr/bin:/bin",
+		"PATH=" + bin + ":" + goroot + "/bin:/usr/local/bin:/usr/bin:/bin",
 	}
 	tests.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	if dropRoot {
@@ -105,4 +106,14 @@ func Unprivileged() (*syscall.Credential, error) {
 	uid, uidErr := strconv.Atoi(account.Uid)
 	gid, gidErr := strconv.Atoi(account.Gid)
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
+}
+
+// Doc returns a page of the manual.
+func Doc(t *testing.T, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(Bin(), "../docs", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"larb/internal/problem"
 )
@@ -93,4 +95,29 @@ func Real(path string) string {
 func Within(path, dir string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// Program finds a program for larb itself to run, or returns "". It searches PATH,
+// and the sbin beside each bin there, where Debian puts runc. It takes nothing
+// from the untrusted directories, which a sandbox can write.
+func Program(name string, untrusted []string) string {
+	candidates := []string{name}
+	if !filepath.IsAbs(name) {
+		candidates = nil
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			candidates = append(candidates, filepath.Join(dir, name))
+			if filepath.Base(dir) == "bin" {
+				candidates = append(candidates, filepath.Join(dir, "../sbin", name))
+			}
+		}
+	}
+	const executable = 1
+	for _, path := range candidates {
+		if filepath.IsAbs(path) && syscall.Access(path, executable) == nil && !slices.ContainsFunc(untrusted, func(dir string) bool {
+			return Within(path, dir) || Within(Real(filepath.Dir(path)), dir) || Within(Real(path), dir)
+		}) {
+			return path
+		}
+	}
+	return ""
 }

@@ -1,5 +1,19 @@
 package config
 
+import (
+	"fmt"
+	"syscall"
+)
+
+// defaultMemory is three quarters of the machine's, which stops a runaway command
+// before the kernel must choose among the user's programs.
+func defaultMemory() string {
+	var machine syscall.Sysinfo_t
+	_ = syscall.Sysinfo(&machine) // it fails only for a bad pointer
+	const step = 256 // MiB, for a round figure
+	return fmt.Sprint(max(machine.Totalram*uint64(machine.Unit)/4*3>>20/step, 1)*step, "MiB")
+}
+
 // kind is what a repository may do with a key.
 type kind int
 
@@ -37,8 +51,8 @@ var keys = []key{
 	{name: "sandbox.require_isolation"},
 	{name: "sandbox.model_api", check: modelAPI},
 	{name: "sandbox.timeout", repo: lowers},
-	{name: "sandbox.memory", repo: lowers},
-	{name: "sandbox.pids", repo: lowers, check: pids},
+	{name: "sandbox.memory", repo: lowers, preset: defaultMemory()},
+	{name: "sandbox.pids", repo: lowers, check: pids, preset: "4096"},
 	{name: "sandbox.cpus", repo: lowers, check: cpus},
 
 	{name: "network.mode", check: networkMode},
@@ -103,4 +117,12 @@ func keyNamed(name string) *key {
 		}
 	}
 	return nil
+}
+
+// Check applies a key's own check to a value given some other way, such as a flag.
+func Check(name, value string) error {
+	if k := keyNamed(name); k != nil && k.check != nil {
+		return k.check(value)
+	}
+	return fmt.Errorf("%s has no check", name)
 }

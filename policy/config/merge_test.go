@@ -97,10 +97,10 @@ func TestRepositoryOnlyTightens(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	got := Merge(nil, nil, "")
 	want := Config{
-		Sandbox: Sandbox{Image: "system", Backend: "auto", Seccomp: "default"},
+		Sandbox: Sandbox{Image: "system", Backend: "auto", Seccomp: "default", Pids: 4096, Memory: got.Sandbox.Memory},
 		Limits:  Limits{RunUSD: 2, SessionUSD: 10, DayUSD: 25},
 	}
-	if !reflect.DeepEqual(got.Config, want) || got.Origin("sandbox.image", "") != "default" || len(got.Settings) != 6 {
+	if !reflect.DeepEqual(got.Config, want) || got.Origin("sandbox.image", "") != "default" || len(got.Settings) != 8 || got.Sandbox.Memory < 256<<20 {
 		t.Errorf("got %+v", got)
 	}
 }

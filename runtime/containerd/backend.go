@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"larb/internal/paths"
@@ -67,25 +69,26 @@ func (b Backend) Start(ctx context.Context, plan *sandbox.Plan) (*sandbox.Sandbo
 	}
 	const attempts = 5
 	var reason string
-	for range attempts {
+	for attempt := range attempts {
 		c, err := b.connect(ctx, launch)
 		if err != nil {
 			return nil, err
 		}
 		reply, files, err := ask(ctx, c, api.Request{Start: start})
-		if err == nil && len(files) == 1 {
-			return sandbox.Connect(ctx, files[0], container{c}, plan, isolation(launch))
+		if err == nil && reply.Started != nil && len(files) > 0 {
+			return sandbox.Connect(ctx, link(c, *reply.Started, files, plan, launch), plan)
 		}
 		c.Close()
 		switch {
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		case changed(plan):
+		case plan.Changed():
 			return nil, sandbox.ErrChanged
 		case err != nil:
 			reason = "it keeps stopping; see " + b.logPath()
 		case reply.Retired != "":
 			reason = reply.Retired
+		case attempt == 0: // it may have been a spare, made while the host was changing
 		default:
 			return nil, startFailure(plan, reply.Error)
 		}
@@ -93,19 +96,21 @@ func (b Backend) Start(ctx context.Context, plan *sandbox.Plan) (*sandbox.Sandbo
 	return nil, problem.With(errors.New("cannot get a working engine: "+reason), "run larb doctor")
 }
 
-func changed(plan *sandbox.Plan) bool {
-	for _, m := range plan.Mounts {
-		if id, _, _ := sandbox.Identify(m.Source); m.Access != sandbox.Scratch && id != m.ID {
-			return true
-		}
+func link(c *conn, started api.Started, files []*os.File, plan *sandbox.Plan, launch api.Launch) sandbox.Link {
+	host := &container{conn: c}
+	l := sandbox.Link{Socket: files[0], Host: host, Isolation: isolation(launch), Network: sandbox.Network{Redirect: started.Redirect}, Setup: plan.Setup()}
+	started.Limits.Scratch = l.Setup.Limits.Scratch
+	l.Setup.Limits, l.Isolation.Limits = started.Limits, sandbox.WatchdogLimits
+	if len(files) > 1 {
+		host.memoryEvents, l.Isolation.Limits = files[1], sandbox.CgroupLimits
 	}
-	return false
+	return l
 }
 
 func startFailure(plan *sandbox.Plan, message string) error {
 	err := errors.New("cannot start the container: " + message)
 	if plan.CustomSeccomp != nil {
-		return problem.With(err, "your seccomp profile may refuse a call that larb's guest needs; try without --seccomp")
+		return problem.With(err, sandbox.CustomSeccompHint)
 	}
 	return problem.With(err, "run larb doctor")
 }
@@ -120,11 +125,30 @@ func ask(ctx context.Context, c *conn, request api.Request) (api.Reply, []*os.Fi
 }
 
 // container is the open connection that keeps one container alive.
-type container struct{ *conn }
+type container struct {
+	conn         *conn
+	memoryEvents *os.File // nil without a cgroup
+	oomKills     atomic.Int64
+}
 
-func (c container) Cause() error {
-	defer time.AfterFunc(5*time.Second, func() { c.Close() }).Stop()
-	reply, _, err := c.Receive()
+func (c *container) Close() error {
+	c.memoryEvents.Close()
+	return c.conn.Close()
+}
+
+// OutOfMemory reports each kill once.
+func (c *container) OutOfMemory() bool {
+	events := make([]byte, 512)
+	n, _ := c.memoryEvents.ReadAt(events, 0)
+	_, count, _ := strings.Cut(string(events[:n]), "\noom_kill ")
+	var kills int64
+	_, _ = fmt.Sscan(count, &kills)
+	return kills > c.oomKills.Swap(kills)
+}
+
+func (c *container) Cause() error {
+	defer time.AfterFunc(5*time.Second, func() { c.conn.Close() }).Stop()
+	reply, _, err := c.conn.Receive()
 	if err != nil {
 		return problem.With(errors.New("the engine stopped, and the sandbox with it"), "run the command again; a new engine starts by itself")
 	}

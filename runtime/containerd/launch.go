@@ -1,6 +1,7 @@
 package containerd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,33 +44,14 @@ func (b Backend) describe() (api.Launch, error) {
 	}, err
 }
 
-// findRuntime searches PATH, and the sbin beside each bin there, where Debian puts runc.
 func (b Backend) findRuntime() (string, error) {
 	names := []string{"crun", "runc"}
 	if b.Runtime != "" {
 		names = []string{b.Runtime}
 	}
 	for _, name := range names {
-		var candidates []string
-		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-			candidates = append(candidates, filepath.Join(dir, name))
-			if filepath.Base(dir) == "bin" {
-				candidates = append(candidates, filepath.Join(dir, "../sbin", name))
-			}
-		}
-		if filepath.IsAbs(name) {
-			candidates = []string{name}
-		}
-		for _, path := range candidates {
-			if !filepath.IsAbs(path) || unix.Access(path, unix.X_OK) != nil {
-				continue
-			}
-			resolved := paths.Real(path)
-			if !slices.ContainsFunc(b.Untrusted, func(dir string) bool {
-				return paths.Within(paths.Real(filepath.Dir(path)), dir) || paths.Within(path, dir) || paths.Within(resolved, dir)
-			}) {
-				return resolved, nil
-			}
+		if path := paths.Program(name, b.Untrusted); path != "" {
+			return paths.Real(path), nil
 		}
 	}
 	if b.Runtime != "" {
@@ -95,7 +77,12 @@ func (b Backend) connect(ctx context.Context, launch api.Launch) (*conn, error) 
 			return nil, logErr
 		}
 		defer log.Close()
-		if err = b.launch(ctx, launch, log); err == nil {
+		// Limits are exact in a delegated scope. Without one, the Isolation says what enforces them.
+		scope := b.scopeCommand()
+		if err = b.launch(ctx, launch, log, scope...); err != nil && scope != nil {
+			err = b.launch(ctx, launch, log)
+		}
+		if err == nil {
 			socket, err = wire.Dial(api.Socket(launch.Dir))
 		}
 	}
@@ -124,9 +111,31 @@ func (b Backend) lock() (*os.File, error) {
 	return lock, nil
 }
 
+// scopeCommand returns the words that run a program in a new delegated cgroup, if systemd can make one.
+func (b Backend) scopeCommand() []string {
+	var cgroups unix.Statfs_t
+	program := paths.Program("systemd-run", b.Untrusted)
+	if program == "" || unix.Statfs("/sys/fs/cgroup", &cgroups) != nil || cgroups.Type != unix.CGROUP2_SUPER_MAGIC {
+		return nil
+	}
+	manager, socket := "--user", filepath.Join(runtimeDir(), "systemd/private")
+	if os.Geteuid() == 0 {
+		manager, socket = "--system", "/run/systemd/private"
+	}
+	if _, err := os.Stat(socket); err != nil {
+		return nil
+	}
+	return []string{program, manager, "--scope", "--quiet", "--collect", "--no-ask-password", "--description=larb engine", "--property=Delegate=yes", "--"}
+}
+
+func runtimeDir() string {
+	return cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), fmt.Sprint("/run/user/", os.Geteuid()))
+}
+
 // launch starts an engine that has nothing of this process's: no environment,
-// directory, terminal or stream.
-func (b Backend) launch(ctx context.Context, launch api.Launch, log *os.File) error {
+// directory, terminal or stream. scope is from scopeCommand, or empty.
+func (b Backend) launch(ctx context.Context, launch api.Launch, log *os.File, scope ...string) error {
+	launch.Scoped = len(scope) > 0
 	argument, err := json.Marshal(launch)
 	if err != nil {
 		return err
@@ -136,8 +145,9 @@ func (b Backend) launch(ctx context.Context, launch api.Launch, log *os.File) er
 		return err
 	}
 	defer r.Close()
-	cmd := exec.CommandContext(ctx, b.Own.Engine, api.CommandLaunch, string(argument))
-	cmd.Env, cmd.Dir, cmd.ExtraFiles = []string{}, "/", []*os.File{w}
+	words := slices.Concat(scope, []string{b.Own.Engine, api.CommandLaunch, string(argument)})
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Env, cmd.Dir, cmd.ExtraFiles = []string{"XDG_RUNTIME_DIR=" + runtimeDir()}, "/", []*os.File{w}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if log != nil {
 		cmd.Stderr = log

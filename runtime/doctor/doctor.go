@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,6 +60,10 @@ func (r *Report) add(name, detail string, err error) bool {
 	return err == nil
 }
 
+func (r *Report) note(name, detail string, fix ...string) {
+	r.Checks = append(r.Checks, Check{Name: name, Status: Noted, Detail: detail, Fix: fix})
+}
+
 // Examine runs every check.
 func Examine(ctx context.Context, own paths.Own) Report {
 	r := Report{OK: true, Isolation: sandbox.Isolation{Level: sandbox.None}}
@@ -78,16 +83,25 @@ func Examine(ctx context.Context, own paths.Own) Report {
 	if project, err := (trust.Store{Dir: own.State}).Find("."); err == nil && !paths.Within(own.Home, project.Path) {
 		untrusted = append(untrusted, project.Path)
 	}
-	backend := launch.Backend(own, settings.Sandbox, untrusted)
-	isolation, err := backend.Probe(ctx)
-	if !r.add("isolation", isolation.Summary, err) {
-		return r
+	offer := launch.Probe(ctx, launch.Candidates(own, settings.Sandbox, untrusted))
+	r.Isolation = offer.Isolation
+	switch {
+	case offer.Level != sandbox.Container:
+		r.add("isolation", "", cmp.Or(offer.Obstacle, problem.With(errors.New("sandbox.backend chooses the host fallback"), "remove that setting to get a container")))
+		r.note("fallback", offer.Summary)
+	case offer.Obstacle != nil:
+		r.note("engine", offer.Obstacle.Error(), problem.Next(offer.Obstacle)...)
+		fallthrough
+	default:
+		r.add("isolation", offer.Summary, nil)
 	}
-	r.Isolation = isolation
-	for _, note := range isolation.Notes {
-		r.Checks = append(r.Checks, Check{Name: "isolation", Status: Noted, Detail: note})
+	for _, guarantee := range offer.Lost {
+		r.note("lost", guarantee.Loss())
 	}
-	if state && cache {
+	for _, note := range offer.Notes {
+		r.note("isolation", note)
+	}
+	if state && cache && offer.Level == sandbox.Container {
 		r.trySandbox(ctx, launch.Request{Own: own, Trust: trust.Full, Config: settings, Actor: "doctor", Untrusted: untrusted})
 	}
 	return r
@@ -139,6 +153,8 @@ func (r *Report) trySandbox(ctx context.Context, request launch.Request) {
 	if !r.add("sandbox", "started", err) {
 		return
 	}
+	r.Isolation = run.Isolation
+	r.add("limits", "enforced by "+run.Isolation.Limits, nil)
 	network, _ := os.Readlink("/proc/self/ns/net")
 	for _, trial := range trials {
 		r.add(trial.name, trial.detail, try(ctx, run.Sandbox, trial.detail, "/bin/sh", "-c", trial.script, "sh", request.Own.State+"/audit.jsonl", network))

@@ -19,13 +19,14 @@ type command struct {
 	id       uint64
 	sole     bool
 	timedOut bool
+	limit    Limit
 	timer    *time.Timer
 	// terminal stays open so that the master outlives a command that closes its own copies.
 	terminal *os.File
 }
 
 func (s *server) exec(id uint64, e *Exec) {
-	streams, err := openStreams(e)
+	streams, err := s.openStreams(e)
 	if err != nil {
 		s.reply(id, err)
 		return
@@ -39,6 +40,7 @@ func (s *server) exec(id uint64, e *Exec) {
 		s.reply(id, err)
 		return
 	}
+	s.limits.keepMargin(pid)
 	c := &command{id: id, sole: e.Sole, terminal: streams.terminal}
 	s.commands[pid] = c
 	if e.Timeout > 0 {
@@ -99,9 +101,9 @@ func start(e *Exec, streams *streams) (int, error) {
 	}
 	switch {
 	case errors.Is(err, unix.ENOENT):
-		return 0, &Failure{NotExecutable, args[0] + ": its interpreter is not in the sandbox"}
+		return 0, &Failure{Kind: NotExecutable, Message: args[0] + ": its interpreter is not in the sandbox"}
 	case err != nil:
-		return 0, &Failure{NotExecutable, args[0] + ": " + err.Error()}
+		return 0, &Failure{Kind: NotExecutable, Message: args[0] + ": " + err.Error()}
 	}
 	return pid, nil
 }
@@ -119,7 +121,7 @@ func lookPath(name, dir string, env []string) (string, error) {
 			}
 		}
 	}
-	failure := &Failure{NotFound, name + ": command not found"}
+	failure := &Failure{Kind: NotFound, Message: name + ": command not found"}
 	for _, candidate := range candidates {
 		path := candidate
 		if !filepath.IsAbs(path) {
@@ -129,10 +131,10 @@ func lookPath(name, dir string, env []string) (string, error) {
 		case err != nil:
 		case info.IsDir():
 			if candidate == name {
-				failure = &Failure{NotExecutable, name + ": is a directory"}
+				failure = &Failure{Kind: NotExecutable, Message: name + ": is a directory"}
 			}
 		case unix.Access(path, unix.X_OK) != nil:
-			failure = &Failure{NotExecutable, name + ": not executable"}
+			failure = &Failure{Kind: NotExecutable, Message: name + ": not executable"}
 		default:
 			return candidate, nil
 		}

@@ -6,6 +6,7 @@
 package guest
 
 import (
+	"net/netip"
 	"syscall"
 	"time"
 
@@ -30,6 +31,7 @@ type Request struct {
 	Setup  *Setup  `json:",omitempty"`
 	Exec   *Exec   `json:",omitempty"`
 	Signal *Signal `json:",omitempty"`
+	Socket *Socket `json:",omitempty"`
 }
 
 // Setup is the first request, and is made once.
@@ -38,7 +40,44 @@ type Setup struct {
 	Seccomp  seccomp.Profile
 	Umask    int
 	Mounts   []MountCheck
+	Limits   Limits
 }
+
+// Limits bound a whole sandbox. Zero is no limit.
+type Limits struct {
+	Memory int64 // bytes
+	Pids   int   // processes and threads
+	CPUs   float64
+	// Scratch are the directories whose files count as memory.
+	Scratch []string
+	// OwnUserNamespace says that RLIMIT_NPROC counts only this sandbox.
+	OwnUserNamespace bool
+}
+
+// Limit names one of the Limits, as its flag does.
+type Limit string
+
+// The limits that end a command.
+const (
+	MemoryLimit Limit = "memory"
+	PidsLimit   Limit = "pids"
+)
+
+// Socket asks for a socket in the sandbox's network. The reply carries it.
+type Socket struct {
+	Kind    SocketKind
+	Address netip.AddrPort
+}
+
+// SocketKind is what to do with a Socket's address.
+type SocketKind int
+
+// The kinds of Socket.
+const (
+	Connect SocketKind = iota
+	ListenTCP
+	ListenUDP
+)
 
 // MountCheck says what must be found at a path before any command runs. It
 // catches a path that was swapped between planning and mounting.
@@ -102,9 +141,13 @@ type Event struct {
 type Failure struct {
 	Kind    FailureKind
 	Message string
+	Errno   syscall.Errno `json:",omitempty"`
 }
 
 func (f *Failure) Error() string { return f.Message }
+
+// Is lets errors.Is find the Errno.
+func (f *Failure) Is(target error) bool { return f.Errno != 0 && target == f.Errno } //nolint:errorlint // Is compares one level
 
 // FailureKind sorts failures by what the caller can do about them.
 type FailureKind int
@@ -122,6 +165,8 @@ type Exit struct {
 	Code     uint8
 	Signal   uint8
 	TimedOut bool
+	// Limit is the one for which the command was killed, if any.
+	Limit Limit `json:",omitempty"`
 }
 
 // Status is the exit status as a shell, or timeout(1), would give it.

@@ -1,11 +1,6 @@
 package guest
 
-import (
-	"errors"
-	"os"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // reap collects every child that has changed state, and tells larb about its own.
 func (s *server) reap() {
@@ -22,6 +17,9 @@ func (s *server) reap() {
 		case status.Stopped():
 			_ = s.conn.Send(Event{ID: c.id, Stopped: true})
 		default:
+			if c.limit == "" && status.ExitStatus() != 0 { // it may have given up at a limit before the watchdog looked
+				c.limit, _ = s.limits.check()
+			}
 			delete(s.commands, pid)
 			_ = s.conn.Send(Event{ID: c.id, Exit: c.finish(pid, status)})
 		}
@@ -40,20 +38,7 @@ func (c *command) finish(pid int, status unix.WaitStatus) *Exit {
 	}
 	c.terminal.Close()
 	if status.Signaled() {
-		return &Exit{Signal: uint8(status.Signal()), TimedOut: c.timedOut}
+		return &Exit{Signal: uint8(status.Signal()), TimedOut: c.timedOut, Limit: c.limit}
 	}
-	return &Exit{Code: uint8(status.ExitStatus()), TimedOut: c.timedOut}
-}
-
-// endAll kills every other process of the sandbox and waits until none is left.
-func endAll() {
-	if os.Getpid() != 1 {
-		return // kill(-1) is confined only by a PID namespace
-	}
-	_ = unix.Kill(-1, unix.SIGKILL)
-	for {
-		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); errors.Is(err, unix.ECHILD) {
-			return
-		}
-	}
+	return &Exit{Code: uint8(status.ExitStatus()), TimedOut: c.timedOut, Limit: c.limit}
 }

@@ -14,37 +14,49 @@ import (
 )
 
 type server struct {
-	conn *wire.Conn[Event, Request]
+	conn   *wire.Conn[Event, Request]
+	limits Limits
+	pty    *pty // opened ahead, where it cannot be later
 
 	// mu is held from a fork until its child is recorded, and while reaping.
 	mu       sync.Mutex
 	commands map[int]*command // by process id
 }
 
-// Serve answers larb on socket until the connection drops, and then ends every
-// process that it started.
-func Serve(socket *os.File) error {
-	// A command shares this uid, and could otherwise open the connection through /proc.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+// Serve is process 1 of a container. It answers larb at the socket's path until
+// the connection drops, and then ends every other process.
+func Serve(socketPath string) error {
+	if os.Getpid() != 1 {
+		return errors.New("this is not process 1 of a container")
+	}
+	socket, err := wire.Dial(socketPath)
+	if err != nil {
 		return err
 	}
+	return serve(socket, nil)
+}
+
+func serve(socket *os.File, opened *pty) error {
 	// Catching these, unlike ignoring them, leaves commands with the default actions.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM,
 		unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, unix.SIGCHLD)
 
-	s := &server{conn: wire.New[Event, Request](socket), commands: map[int]*command{}}
+	s := &server{conn: wire.New[Event, Request](socket), pty: opened, commands: map[int]*command{}}
 	first, _, err := s.conn.Receive()
 	if err != nil {
 		return err
 	}
-	if err := setUp(first.Setup); err != nil {
+	if err := s.setUp(first.Setup); err != nil {
 		s.reply(first.ID, err)
 		return err
 	}
 	s.reply(first.ID, nil)
 
+	if s.limits.Memory > 0 || s.limits.Pids > 0 {
+		go s.watchdog()
+	}
 	go func() {
 		for range children {
 			s.reap()
@@ -61,6 +73,8 @@ func Serve(socket *os.File) error {
 			s.exec(request.ID, request.Exec)
 		case request.Signal != nil:
 			s.signal(request.ID, *request.Signal)
+		case request.Socket != nil:
+			go s.socket(request.ID, *request.Socket) // connecting can wait
 		default:
 			s.reply(request.ID, errors.New("the guest does not know this request"))
 		}
@@ -81,7 +95,7 @@ func (s *server) reply(id uint64, err error, files ...*os.File) {
 	wire.CloseAll(files)
 }
 
-func setUp(setup *Setup) error {
+func (s *server) setUp(setup *Setup) error {
 	if setup == nil || setup.Protocol != Protocol {
 		return errors.New("larb and larb-guest come from different builds; install all three programs together")
 	}
@@ -91,6 +105,14 @@ func setUp(setup *Setup) error {
 		}
 	}
 	unix.Umask(setup.Umask)
+	// A command shares this uid, and could otherwise open the connection through /proc.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	s.limits = setup.Limits
+	if err := s.limits.apply(); err != nil {
+		return err
+	}
 	if err := seccomp.Load(setup.Seccomp); err != nil {
 		return fmt.Errorf("cannot load the seccomp filter: %w", err)
 	}

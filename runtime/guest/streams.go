@@ -19,25 +19,33 @@ type streams struct {
 	terminal *os.File
 }
 
-func openStreams(e *Exec) (*streams, error) {
-	s := &streams{}
+func (s *server) openStreams(e *Exec) (*streams, error) {
+	made := &streams{}
 	var master *os.File
 	var err error
 	if e.Terminal != nil {
-		if master, s.terminal, err = openTerminal(e.Terminal); err != nil {
+		p := s.pty
+		if s.pty = nil; p == nil {
+			p, err = openPty()
+		}
+		if err == nil {
+			err = p.control(e.Terminal)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("cannot make a terminal: %w", err)
 		}
+		master, made.terminal = p.master, p.slave
 	}
 	for fd, kind := range e.Streams {
-		if s.stdio[fd], err = s.open(fd, kind); err != nil {
-			wire.CloseAll(append(append(s.inner, s.outer...), master, s.terminal))
+		if made.stdio[fd], err = made.open(fd, kind); err != nil {
+			wire.CloseAll(append(append(made.inner, made.outer...), master, made.terminal))
 			return nil, err
 		}
 	}
 	if master != nil {
-		s.outer = append(s.outer, master)
+		made.outer = append(made.outer, master)
 	}
-	return s, nil
+	return made, nil
 }
 
 func (s *streams) open(fd int, kind Stream) (*os.File, error) {
@@ -64,29 +72,38 @@ func (s *streams) open(fd int, kind Stream) (*os.File, error) {
 	return f, err
 }
 
-// openTerminal makes a pty and takes it as the guest's controlling terminal.
-// The command is then a job in the guest's session, as it would be in a shell's;
-// as a session leader itself it could not be stopped with Ctrl-Z.
-func openTerminal(t *Terminal) (master, slave *os.File, err error) {
-	if master, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK, 0); err != nil {
-		return nil, nil, err
+type pty struct{ master, slave *os.File }
+
+func openPty() (*pty, error) {
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
 	}
+	p := &pty{master: master}
 	if err = unix.IoctlSetPointerInt(wire.FD(master), unix.TIOCSPTLCK, 0); err == nil {
-		slave, err = OpenPeer(master, 0)
-	}
-	if err == nil {
-		_, _ = unix.Setsid() // fails only when the runtime has done it already
-		fd := wire.FD(slave)
-		err = errors.Join(
-			unix.IoctlSetInt(fd, unix.TIOCSCTTY, 0),
-			unix.IoctlSetTermios(fd, unix.TCSETS, &t.Modes),
-			unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &t.Size))
+		p.slave, err = OpenPeer(master, 0)
 	}
 	if err != nil {
-		wire.CloseAll([]*os.File{master, slave})
-		return nil, nil, err
+		master.Close()
+		return nil, err
 	}
-	return master, slave, nil
+	return p, nil
+}
+
+// control takes the pty as the guest's controlling terminal, or closes it. The
+// command is then a job in the guest's session, as it would be in a shell's; as
+// a session leader itself it could not be stopped with Ctrl-Z.
+func (p *pty) control(t *Terminal) error {
+	_, _ = unix.Setsid() // fails only when that has been done already
+	fd := wire.FD(p.slave)
+	err := errors.Join(
+		unix.IoctlSetInt(fd, unix.TIOCSCTTY, 0),
+		unix.IoctlSetTermios(fd, unix.TCSETS, &t.Modes),
+		unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &t.Size))
+	if err != nil {
+		wire.CloseAll([]*os.File{p.master, p.slave})
+	}
+	return err
 }
 
 // OpenPeer opens the slave side of a pty without using its name.

@@ -15,13 +15,14 @@ import (
 	"strings"
 	"time"
 
+	"larb/internal/lease"
 	"larb/internal/paths"
 	"larb/internal/problem"
 	"larb/internal/text"
 	"larb/policy/audit"
 	"larb/policy/config"
 	"larb/policy/trust"
-	"larb/runtime/containerd"
+	"larb/runtime/guest"
 	"larb/runtime/sandbox"
 	"larb/runtime/workspace"
 )
@@ -34,6 +35,10 @@ type Request struct {
 	Own     paths.Own
 	Project trust.Project
 	Trust   trust.Level
+	// AcceptedLosses are the guarantees that the user knew to be missing when they
+	// gave that trust. DecidedNow says that they gave it for this very run.
+	AcceptedLosses []string
+	DecidedNow     bool
 	// Dir is the working directory, a real path inside the project.
 	Dir string
 	// Config is the settings in force. Its relative paths are relative to the project.
@@ -50,10 +55,12 @@ type Run struct {
 	*sandbox.Sandbox
 	ID        string
 	Workspace *workspace.Workspace
+	// Obstacle is why the best backend was passed over, if it was.
+	Obstacle error
 
 	request Request
 	started time.Time
-	listing *listing
+	listing *lease.Dir
 }
 
 // Start returns a sandbox that is ready for commands. The caller must call Finish.
@@ -98,7 +105,9 @@ func (run *Run) start(ctx context.Context) (err error) {
 		if run.Workspace, err = workspace.Build(wanted); err != nil {
 			return err
 		}
-		run.Sandbox, err = Backend(r.Own, r.Config.Sandbox, append(wanted.Untrusted(), r.Untrusted...)).Start(ctx, run.Workspace.Plan)
+		plan, settings := run.Workspace.Plan, r.Config.Sandbox
+		plan.Limits = guest.Limits{Memory: int64(settings.Memory), Pids: settings.Pids, CPUs: settings.CPUs}
+		err = run.startBest(ctx, Candidates(r.Own, settings, append(wanted.Untrusted(), r.Untrusted...)))
 		if err != nil {
 			run.Workspace.Close()
 		}
@@ -111,7 +120,7 @@ func (run *Run) start(ctx context.Context) (err error) {
 	}
 	err = r.record(audit.Record{
 		Event: audit.Run, Sandbox: run.ID, Command: r.Command, Trust: r.Trust.String(), Grants: r.grants(),
-		Backend: run.Isolation.Backend, Isolation: string(run.Isolation.Level),
+		Backend: run.Isolation.Backend, Isolation: string(run.Isolation.Level), Lost: run.Isolation.LostNames(),
 	})
 	if err == nil {
 		run.listing, err = list(r.Own, Live{
@@ -130,11 +139,6 @@ func (run *Run) release() {
 	run.Workspace.Close()
 }
 
-// Backend returns the backend that the settings choose.
-func Backend(own paths.Own, settings config.Sandbox, untrusted []string) sandbox.Backend {
-	return containerd.Backend{Own: own, Runtime: settings.Runtime, Untrusted: untrusted}
-}
-
 func (r Request) admit() error {
 	settings, allow := r.Config.Sandbox, "larb trust "+text.Word(r.Project.Path)
 	switch {
@@ -151,9 +155,8 @@ func (r Request) admit() error {
 func unsupported(c config.Config) error {
 	s := c.Sandbox
 	for key, set := range map[string]bool{
-		"sandbox.image": s.Image != "system", "sandbox.backend": s.Backend != "auto" && s.Backend != containerd.Name,
+		"sandbox.image": s.Image != "system",
 		"sandbox.draft": s.Draft, "sandbox.model_api": s.ModelAPI != "",
-		"sandbox.memory": s.Memory != 0, "sandbox.pids": s.Pids != 0, "sandbox.cpus": s.CPUs != 0,
 		"network.secrets": len(c.Network.Secrets) > 0, "permissions.deny": len(c.Permissions.Deny) > 0,
 	} {
 		if set {
@@ -207,7 +210,7 @@ func (r Request) grants() []string {
 // Finish ends the sandbox and records its exit status, with the failure behind it if there was one.
 func (run *Run) Finish(status int, failure error) (Report, error) {
 	run.release()
-	run.listing.remove()
+	run.listing.Close()
 	report := Report{
 		ID: run.ID, ExitCode: status, DurationMS: time.Since(run.started).Milliseconds(),
 		Isolation: run.Isolation, Changes: run.Workspace.Changes(),
@@ -221,6 +224,23 @@ func (run *Run) Finish(status int, failure error) (Report, error) {
 		exit.Reason = failure.Error()
 	}
 	return report, errors.Join(err, run.request.record(exit))
+}
+
+// Explain returns one line if a limit ended the command or the sandbox is the
+// likely cause of its failure, or else "". output is the end of what it wrote.
+func (run *Run) Explain(exit guest.Exit, output string) string {
+	settings := run.request.Config.Sandbox
+	switch {
+	case exit.TimedOut:
+		return fmt.Sprintf("stopped the command at its time limit of %s; raise it with --timeout", settings.Timeout)
+	case exit.Limit == guest.MemoryLimit:
+		return fmt.Sprintf("stopped the command at its memory limit of %s; raise it with --memory", settings.Memory)
+	case exit.Limit == guest.PidsLimit:
+		return fmt.Sprintf("stopped the command at its limit of %d processes and threads; raise it with --pids", settings.Pids)
+	case run.Isolation.Level != sandbox.Container: // it has no mounts, and its notice has said the rest
+		return ""
+	}
+	return run.Workspace.Explain(exit, output)
 }
 
 // Report is what there is to say about a finished sandbox.

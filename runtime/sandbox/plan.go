@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"larb/internal/problem"
+	"larb/runtime/guest"
 	"larb/seccomp"
 )
 
@@ -30,9 +31,48 @@ type Plan struct {
 	// CustomSeccomp is the user's own profile, applied on top of Seccomp.
 	CustomSeccomp *specs.LinuxSeccomp `json:",omitempty"`
 
+	Limits guest.Limits
+	// Egress says that larb will serve a way out, and Forwarding that it will forward ports.
+	Egress, Forwarding bool
+	// Image names the OCI image that the mounts show, if they do.
+	Image string
+
 	// Env and Dir are for the commands. They go to the guest and never to an engine.
 	Env []string `json:"-"`
 	Dir string   `json:"-"`
+}
+
+// OwnDir holds larb's own files in a sandbox.
+const OwnDir = "/.larb"
+
+// Setup is what the guest of a container must do for the Plan.
+func (p *Plan) Setup() guest.Setup {
+	setup := guest.Setup{Seccomp: p.Seccomp, Limits: p.Limits}
+	for _, m := range p.Mounts {
+		if m.Access == Scratch {
+			setup.Limits.Scratch = append(setup.Limits.Scratch, m.Target)
+		} else {
+			setup.Mounts = append(setup.Mounts, guest.MountCheck{
+				Path: m.Target, Device: m.ID.Device, Inode: m.ID.Inode, ReadOnly: m.Access != Writable})
+		}
+	}
+	return setup
+}
+
+// Changed reports whether a mount's source is no longer the file that was planned.
+func (p *Plan) Changed() bool { return FirstStale(p.Mounts) != "" }
+
+// FirstStale returns the first source that this process does not see as it was planned.
+func FirstStale(mounts []Mount) string {
+	for _, m := range mounts {
+		if m.Access == Scratch {
+			continue
+		}
+		if id, _, err := Identify(m.Source); err != nil || id != m.ID {
+			return m.Source
+		}
+	}
+	return ""
 }
 
 // Access is what a sandbox may do with a Mount.

@@ -39,7 +39,7 @@ type Process struct {
 // Exec starts a command. A *guest.Failure says why the guest could not.
 func (s *Sandbox) Exec(ctx context.Context, cmd Command) (*Process, error) {
 	c, files, err := s.call(ctx, guest.Request{Exec: &guest.Exec{
-		Args: raw(cmd.Args), Env: raw(s.plan.Env), Dir: []byte(s.plan.Dir),
+		Args: raw(cmd.Args), Env: raw(s.Env), Dir: []byte(s.dir),
 		Streams: cmd.Streams, Terminal: cmd.Terminal, Timeout: cmd.Timeout, Sole: cmd.Sole,
 	}})
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *Sandbox) Exec(ctx context.Context, cmd Command) (*Process, error) {
 	if !p.adopt(cmd, files) {
 		wire.CloseAll(files)
 		s.forget(c)
-		return nil, errors.New("the guest answered with the wrong kind of descriptors")
+		return nil, errWrongFiles
 	}
 	if cmd.Timeout > 0 {
 		p.deadline = time.Now().Add(cmd.Timeout + 2*guest.Grace)
@@ -101,6 +101,12 @@ func (p *Process) Wait(ctx context.Context) (guest.Exit, error) {
 	if errors.Is(err, overdue) {
 		p.sandbox.Close()
 		return guest.Exit{TimedOut: true}, nil
+	}
+	if (err != nil || exit.Status() != 0) && p.sandbox.host.OutOfMemory() {
+		if err != nil { // the kernel chose the guest
+			exit, err = guest.Exit{Signal: uint8(unix.SIGKILL)}, nil
+		}
+		exit.Limit = guest.MemoryLimit
 	}
 	return exit, err
 }

@@ -17,6 +17,8 @@ import (
 type Host interface {
 	// Cause says why the sandbox ended, once the guest's connection has dropped.
 	Cause() error
+	// OutOfMemory reports whether the kernel has killed a process for the memory limit.
+	OutOfMemory() bool
 	// Close removes the sandbox and all that still runs in it.
 	Close() error
 }
@@ -24,10 +26,14 @@ type Host interface {
 // Sandbox is a running guest. Its methods may be called from any goroutine.
 type Sandbox struct {
 	Isolation Isolation
+	Network   Network
+	// Env is the environment of every command. It may be added to before the first.
+	Env []string
 
-	plan *Plan
-	host Host
-	conn *wire.Conn[guest.Request, guest.Event]
+	dir   string
+	close func() error
+	host  Host
+	conn  *wire.Conn[guest.Request, guest.Event]
 
 	mu     sync.Mutex
 	lastID uint64
@@ -52,23 +58,27 @@ type answer struct {
 	files   []*os.File
 }
 
-// Connect sets up the guest at the other end of socket. It takes over socket and host.
-func Connect(ctx context.Context, socket *os.File, host Host, plan *Plan, isolation Isolation) (*Sandbox, error) {
+// Link is a backend's way to a guest that has just started.
+type Link struct {
+	Socket    *os.File
+	Host      Host
+	Isolation Isolation
+	Network   Network
+	Setup     guest.Setup
+}
+
+// Connect sets up a guest. It takes over the link's socket and host.
+func Connect(ctx context.Context, link Link, plan *Plan) (*Sandbox, error) {
 	s := &Sandbox{
-		Isolation: isolation, plan: plan, host: host,
-		conn:  wire.New[guest.Request, guest.Event](socket),
+		Isolation: link.Isolation, Network: link.Network, Env: plan.Env, dir: plan.Dir, host: link.Host,
+		conn:  wire.New[guest.Request, guest.Event](link.Socket),
 		calls: map[uint64]*call{}, ended: make(chan struct{}),
 	}
+	s.close = sync.OnceValue(func() error { return errors.Join(s.conn.Close(), s.host.Close()) })
 	go s.read()
 
-	setup := &guest.Setup{Protocol: guest.Protocol, Seccomp: plan.Seccomp, Umask: umask}
-	for _, m := range plan.Mounts {
-		if m.Access != Scratch {
-			setup.Mounts = append(setup.Mounts, guest.MountCheck{
-				Path: m.Target, Device: m.ID.Device, Inode: m.ID.Inode, ReadOnly: m.Access != Writable})
-		}
-	}
-	c, files, err := s.call(ctx, guest.Request{Setup: setup})
+	link.Setup.Protocol, link.Setup.Umask = guest.Protocol, umask
+	c, files, err := s.call(ctx, guest.Request{Setup: &link.Setup})
 	if err != nil {
 		s.Close()
 		if failure, ok := errors.AsType[*guest.Failure](err); ok && failure.Kind == guest.MountChanged {
@@ -89,9 +99,7 @@ var umask = func() int {
 }()
 
 // Close ends the sandbox and everything in it.
-func (s *Sandbox) Close() error {
-	return errors.Join(s.conn.Close(), s.host.Close())
-}
+func (s *Sandbox) Close() error { return s.close() }
 
 // call sends a request and waits for its answer.
 func (s *Sandbox) call(ctx context.Context, request guest.Request) (*call, []*os.File, error) {
@@ -104,7 +112,7 @@ func (s *Sandbox) call(ctx context.Context, request guest.Request) (*call, []*os
 	request.ID = c.id
 	var a answer
 	err := s.conn.Send(request)
-	if err == nil || errors.Is(err, unix.EPIPE) { // a guest that has gone is explained below
+	if err == nil || errors.Is(err, unix.EPIPE) || s.hasEnded() { // a guest that has gone is explained below
 		a, err = await(ctx, s, c.answer)
 	}
 	if err == nil && a.failure != nil {
@@ -132,6 +140,15 @@ func await[T any](ctx context.Context, s *Sandbox, values <-chan T) (value T, er
 		return value, nil
 	default:
 		return value, s.cause
+	}
+}
+
+func (s *Sandbox) hasEnded() bool {
+	select {
+	case <-s.ended:
+		return true
+	default:
+		return false
 	}
 }
 

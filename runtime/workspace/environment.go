@@ -27,7 +27,7 @@ func (w *Workspace) setEnvironment(tools toolchain.Set) error {
 	}
 	w.Shell = "/bin/sh"
 	for _, shell := range []string{os.Getenv("SHELL"), "/bin/bash"} {
-		if _, err := os.Stat(shell); err == nil && strings.HasPrefix(shell, "/") && w.mounts.shows(paths.Real(shell)) {
+		if strings.HasPrefix(shell, "/") && w.has(shell) {
 			w.Shell = shell
 			break
 		}
@@ -35,11 +35,16 @@ func (w *Workspace) setEnvironment(tools toolchain.Set) error {
 	home := w.request.Own.Home
 	maps.Copy(w.Plan.Files, images.Identity(name, w.Plan.UID, w.Plan.GID, home, w.Shell))
 
-	env := map[string]string{
-		"PATH": strings.Join(tools.Path, ":"), "HOME": home, "PWD": w.request.Dir,
+	env := map[string]string{"PATH": strings.Join(tools.Path, ":")}
+	for _, entry := range w.request.Image.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	maps.Copy(env, map[string]string{
+		"HOME": home, "PWD": w.request.Dir,
 		"USER": name, "LOGNAME": name, "SHELL": w.Shell,
 		"LARB_SANDBOX": "1", "GIT_CONFIG_SYSTEM": gitConfigPath,
-	}
+	})
 	maps.Copy(env, tools.Env)
 	for _, entry := range slices.Concat(passed, w.request.Env) {
 		name, value, given := strings.Cut(entry, "=")
@@ -54,4 +59,13 @@ func (w *Workspace) setEnvironment(tools toolchain.Set) error {
 		w.Plan.Env = append(w.Plan.Env, name+"="+env[name])
 	}
 	return nil
+}
+
+// has reports whether the sandbox has a system file.
+func (w *Workspace) has(path string) bool {
+	if w.request.Image.Root != "" {
+		return w.imageHas(path)
+	}
+	_, err := os.Stat(path)
+	return err == nil && w.mounts.shows(paths.Real(path))
 }

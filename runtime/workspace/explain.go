@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -118,6 +119,8 @@ func (w *Workspace) explainCall(line string) string {
 		return "the strict seccomp filter refuses IP sockets; allow them with --seccomp default"
 	case refused && mentions(line, "namespace", "unshare"), mentions(line, "no usable sandbox", "no permissions to creat"):
 		return "the sandbox cannot hold another; switch off the command's own, as with Chromium's --no-sandbox"
+	case mentions(line, "fork: retry", "can't start new thread", "unable to create native thread") || mentions(line, "fork", "blockingioerror") && mentions(line, "temporarily unavailable"):
+		return fmt.Sprintf("the command may have reached its limit of %d processes and threads; raise it with --pids", w.Plan.Limits.Pids)
 	case mentions(line, "no new privileges", "must be owned by uid 0 and have the setuid"):
 		return "nothing can become root in the sandbox; install system packages outside it"
 	case mentions(line, "network is unreachable", "could not resolve", "name resolution", "eai_again", "enetunreach", "unknownhostexception", "dial tcp: lookup", "dns error"):

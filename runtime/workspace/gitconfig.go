@@ -16,6 +16,7 @@ import (
 	"github.com/go-git/gcfg/v2"
 
 	"larb/internal/paths"
+	"larb/runtime/sandbox"
 )
 
 // gitConfig is some of git's configuration files, read as data.
@@ -140,11 +141,11 @@ func readSmall(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, limit))
 }
 
-const gitConfigPath = "/etc/gitconfig"
+const gitConfigPath = sandbox.OwnDir + "/gitconfig"
 
 // configureGit gives git inside the user's name and ignore list, and none of the
 // rest of their configuration, which may hold tokens.
-func (w *Workspace) configureGit() {
+func (w *Workspace) configureGit() error {
 	user, _ := w.readGitConfig(cmp.Or(w.git.dir, w.inProject(".git")), w.userGitFiles()...)
 	// A file that a sandbox could have written must not name one to copy in.
 	user.entries = slices.DeleteFunc(user.entries, func(e gitEntry) bool { return paths.Within(paths.Real(e.file), w.request.Project.Path) })
@@ -166,9 +167,11 @@ func (w *Workspace) configureGit() {
 			attributes = fmt.Appendf(attributes, "\"/%s\" filter=larb-hidden\n", quote(literal(name)))
 		}
 		w.Plan.Files["/.larb/gitignore"], w.Plan.Files["/.larb/gitattributes"] = ignore, attributes
-		w.Plan.Files["/.larb/gitconfig"] = []byte("[core]\n\texcludesFile = /.larb/gitignore\n\tattributesFile = /.larb/gitattributes\n" +
+		w.Plan.Files["/.larb/gitconfig-project"] = []byte("[core]\n\texcludesFile = /.larb/gitignore\n\tattributesFile = /.larb/gitattributes\n" +
 			"[filter \"larb-hidden\"]\n\tclean = git cat-file blob :%f\n")
-		fmt.Fprintf(&config, "[includeIf \"gitdir:%s\"]\n\tpath = /.larb/gitconfig\n", quote(literal(w.git.dir)))
+		fmt.Fprintf(&config, "[includeIf \"gitdir:%s\"]\n\tpath = gitconfig-project\n", quote(literal(w.git.dir)))
 	}
 	w.Plan.Files[gitConfigPath] = []byte(config.String())
+	w.Plan.Files["/etc/gitconfig"] = []byte("[include]\n\tpath = " + gitConfigPath + "\n") // for a git whose environment was cleared
+	return nil
 }

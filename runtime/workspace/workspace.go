@@ -39,6 +39,9 @@ type Request struct {
 	Env []string
 	// Seccomp is a profile's name, or the absolute path of the user's own.
 	Seccomp string
+	Image   Image
+	// Files are further read-only files, by absolute path.
+	Files map[string][]byte
 }
 
 // Workspace is a Plan, and what is needed to report on its use.
@@ -65,6 +68,9 @@ func Build(r Request) (*Workspace, error) {
 	w := &Workspace{request: r, mounts: mounts{}, Plan: &sandbox.Plan{
 		Dir: r.Dir, Files: map[string][]byte{}, Links: map[string]string{}}}
 	tools := sync.OnceValue(func() toolchain.Set {
+		if r.Image.Root != "" { // an image brings its own
+			return toolchain.Set{Path: []string{"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}}
+		}
 		return toolchain.Find(toolchain.Host{Home: r.Own.Home, Getenv: os.Getenv, Untrusted: r.Untrusted()})
 	})
 	go tools() // while the system image is listed
@@ -81,14 +87,15 @@ func Build(r Request) (*Workspace, error) {
 		w.hideSecrets,
 		w.mounts.pinGuarded,
 		func() error { return w.setEnvironment(tools()) },
+		w.configureGit,
 		w.furnishHome,
+		w.mountImage,
 	} {
 		if err := step(); err != nil {
 			w.Close()
 			return nil, err
 		}
 	}
-	w.configureGit()
 	w.Plan.Mounts = w.mounts.ordered()
 	w.watch()
 	return w, nil
@@ -119,15 +126,20 @@ func (w *Workspace) chooseSeccomp() (err error) {
 }
 
 func (w *Workspace) mountSystem() error {
+	for _, dir := range []string{"/tmp", "/var/tmp", "/run", "/dev/shm"} {
+		w.mounts[dir] = sandbox.Mount{Target: dir, Access: sandbox.Scratch, IsDir: true}
+	}
+	maps.Copy(w.Plan.Files, w.request.Files)
+	if w.request.Image.Root != "" {
+		return nil
+	}
 	system, err := images.System()
 	if err != nil {
 		return err
 	}
 	maps.Copy(w.Plan.Files, system.Files)
+	maps.Copy(w.Plan.Files, w.request.Files)
 	maps.Copy(w.Plan.Links, system.Links)
-	for _, dir := range []string{"/tmp", "/var/tmp", "/run", "/dev/shm"} {
-		w.mounts[dir] = sandbox.Mount{Target: dir, Access: sandbox.Scratch, IsDir: true}
-	}
 	return w.mounts.bindAll(system.Binds)
 }
 

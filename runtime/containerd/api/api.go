@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"larb/runtime/guest"
 	"larb/runtime/sandbox"
 )
 
@@ -36,6 +37,8 @@ type Launch struct {
 	Idle  time.Duration
 	// Root says that the caller is uid 0, and so can map every id.
 	Root bool
+	// Scoped says that the engine starts alone in a cgroup that is delegated to it.
+	Scoped bool
 }
 
 // NeedsUIDZero reports whether an OCI runtime insists on a container that knows uid 0.
@@ -82,10 +85,20 @@ type Start struct {
 
 // Reply is the engine's answer.
 type Reply struct {
-	Status *Status `json:",omitempty"`
+	Status  *Status  `json:",omitempty"`
+	Started *Started `json:",omitempty"`
 	// Retired says that this engine takes no more sandboxes, and why. The caller starts another.
 	Retired string `json:",omitempty"`
 	Error   string `json:",omitempty"`
+}
+
+// Started describes a new sandbox. It comes with the guest's connection and, if
+// the sandbox has a cgroup, that cgroup's memory.events.
+type Started struct {
+	// Redirect is as in sandbox.Network.
+	Redirect uint16
+	// Limits are those that are left for the guest to enforce.
+	Limits guest.Limits
 }
 
 // Status describes a running engine.

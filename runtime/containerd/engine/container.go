@@ -23,6 +23,9 @@ type container struct {
 	end   context.CancelCauseFunc
 	// guest receives the guest's connection, unless alive ends first.
 	guest chan *os.File
+	// started and memoryEvents are set before guest receives.
+	started      api.Started
+	memoryEvents *os.File
 	// stopped is closed once no process of the container is left.
 	stopped chan struct{}
 }
@@ -37,7 +40,8 @@ func (e *engine) newContainer(ctx context.Context, start *api.Start) *container 
 		c.end(e.keep(ctx, c, id, dir, start))
 		close(c.stopped)
 		e.daemon.delete(ctx, id)
-		_ = os.RemoveAll(dir) // on the engine's own tmpfs
+		_ = os.Remove(filepath.Join(cgroupTree, id)) // if it had one
+		_ = os.RemoveAll(dir)                        // on the engine's own tmpfs
 	}()
 	return c
 }
@@ -59,7 +63,10 @@ func (e *engine) keep(ctx context.Context, c *container, id, dir string, start *
 	}
 	context.AfterFunc(c.alive, func() { listener.Close() })
 
-	task, err := e.daemon.create(ctx, id, buildSpec(&plan, root, e.launch))
+	var nested []sandbox.Mount
+	plan.Mounts, nested = splitNested(plan.Mounts)
+	spec := buildSpec(&plan, root, e.launch)
+	task, err := e.daemon.create(ctx, id, spec)
 	if err != nil {
 		return err
 	}
@@ -67,14 +74,25 @@ func (e *engine) keep(ctx context.Context, c *container, id, dir string, start *
 	defer stop()
 
 	// The watch begins before the guest checks its mounts, so no change falls between.
-	unwatch, err := e.watcher.Watch(plan.Mounts, func(m sandbox.Mount) {
+	unwatch, err := e.watcher.Watch(start.Plan.Mounts, func(m sandbox.Mount) {
 		if err := restoreMount(pid, m); err != nil {
 			c.end(fmt.Errorf("%s was replaced and could not be protected again: %w", m.Target, err))
 		}
 	})
 	if err == nil {
 		defer unwatch()
-		err = configureNetwork(pid)
+		err = attachAll(pid, nested)
+	}
+	if err == nil {
+		c.started.Redirect, err = configureNetwork(pid, plan.Egress)
+	}
+	c.started.Limits = plan.Limits
+	c.started.Limits.OwnUserNamespace = len(spec.Linux.UIDMappings) > 0
+	if cgroup := filepath.Join(cgroupTree, id); err == nil && e.cgroups {
+		if c.started.Limits, err = limitWithCgroup(cgroup, pid, c.started.Limits); err == nil {
+			c.memoryEvents, err = os.Open(cgroup + "/memory.events")
+			defer c.memoryEvents.Close()
+		}
 	}
 	if err == nil {
 		err = task.Start(ctx)
@@ -138,7 +156,11 @@ func (c *container) lend(caller *conn) {
 	}()
 	select {
 	case socket := <-c.guest:
-		_ = caller.Send(api.Reply{}, socket)
+		files := []*os.File{socket}
+		if c.memoryEvents != nil {
+			files = append(files, c.memoryEvents)
+		}
+		_ = caller.Send(api.Reply{Started: &c.started}, files...)
 		socket.Close()
 	case <-c.alive.Done():
 	}

@@ -51,7 +51,7 @@ func Launch(launch api.Launch) int {
 	}
 	engine := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{os.Args[0], api.CommandServe, os.Args[2]},
-		Dir: "/", Stderr: os.Stderr, ExtraFiles: []*os.File{reportFile}, SysProcAttr: attr,
+		Env: []string{}, Dir: "/", Stderr: os.Stderr, ExtraFiles: []*os.File{reportFile}, SysProcAttr: attr,
 	}
 	if err := engine.Start(); err != nil {
 		return report(api.StageNamespaces, err)

@@ -23,6 +23,7 @@ type conn = wire.Conn[api.Reply, api.Request]
 type engine struct {
 	launch   api.Launch
 	dir      string // the private tmpfs
+	cgroups  bool   // each sandbox gets one
 	daemon   *daemon
 	watcher  *sandbox.Watcher
 	listener *os.File
@@ -75,6 +76,7 @@ func (e *engine) start(ctx context.Context) (err error) {
 	if err := os.Chdir(e.dir); err != nil {
 		return err
 	}
+	e.cgroups = e.launch.Scoped && adoptCgroup() == nil
 	if e.daemon, err = startDaemon(ctx, e.launch.Runtime); err != nil {
 		return err
 	}
@@ -132,7 +134,8 @@ func (e *engine) sendStatus(c *conn, thenExit bool) {
 func (e *engine) admit(start *api.Start) (reason string) {
 	if start.Build != e.launch.Build {
 		reason = "the engine comes from another build"
-	} else if path := firstStale(append(start.Plan.Mounts, start.Guest)); path != "" {
+	} else if path := sandbox.FirstStale(append(start.Plan.Mounts, start.Guest)); path != "" {
+		// As after a mount that did not propagate to here.
 		reason = "the engine sees another file at " + path
 	}
 	e.mu.Lock()
@@ -145,20 +148,6 @@ func (e *engine) admit(start *api.Start) (reason string) {
 		return "the engine is leaving"
 	}
 	e.sandboxes++
-	return ""
-}
-
-// firstStale finds a source that the engine sees differently from its caller,
-// as after a mount that did not propagate to here.
-func firstStale(mounts []sandbox.Mount) string {
-	for _, m := range mounts {
-		if m.Access == sandbox.Scratch {
-			continue
-		}
-		if id, _, err := sandbox.Identify(m.Source); err != nil || id != m.ID {
-			return m.Source
-		}
-	}
 	return ""
 }
 

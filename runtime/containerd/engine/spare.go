@@ -5,11 +5,9 @@ import (
 	"errors"
 	"os"
 	"reflect"
-	"slices"
 	"time"
 
 	"larb/runtime/containerd/api"
-	"larb/runtime/sandbox"
 )
 
 // spareLife is short because a container keeps the file systems that it shows in use.
@@ -55,12 +53,7 @@ func (e *engine) containerFor(ctx context.Context, start *api.Start) (c *contain
 func (e *engine) makeSpare(ctx context.Context, start *api.Start) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// The runtime would create a target that has gone, and leave it in the project.
-	gone := func(m sandbox.Mount) bool {
-		_, _, err := sandbox.Identify(m.Target)
-		return m.Guarded && err != nil
-	}
-	if e.spare != nil || e.sandboxes > 0 || e.retired || firstStale(start.Plan.Mounts) != "" || slices.ContainsFunc(start.Plan.Mounts, gone) {
+	if e.spare != nil || e.sandboxes > 0 || e.retired || start.Plan.Changed() {
 		return
 	}
 	table := mountTable()

@@ -22,7 +22,21 @@ var fileScenarios = []scenario{
 		m.Host("ln -s ~/.ssh/id_ed25519 key")
 		m.Run("cat", "key").Fails().Omits(canary)
 		m.Run("--read", "key", "cat", "key").Exits(126).Omits(canary).Says("is a link out of")
-		m.Sh("test ! -e ~/.local/state/larb && test ! -e ~/.config/larb").Succeeds()
+		m.Run("cat", m.Path("~/.local/state/larb/audit.jsonl")).Fails().Omits("trust")
+		m.Run("ls", m.Path("~/src/other")).Fails()
+	}},
+	{"other paths and processes are absent", func(t *testing.T, m *e2e.Machine) {
+		m.Write("~/.ssh/id", canary)
+		other := m.Start("sleep", "1000")
+		for _, check := range []string{"test -e " + m.Path("~/.ssh/id"), fmt.Sprintf("grep -q sleep /proc/%d/comm", other.Process.Pid)} {
+			m.Host(check)
+			m.Sh(check).Fails()
+		}
+	}},
+	{"other processes cannot be signalled", func(t *testing.T, m *e2e.Machine) {
+		probe := fmt.Sprint("kill -0 ", m.Start("sleep", "1000").Process.Pid)
+		m.Host(probe)
+		m.Sh(probe).Fails()
 	}},
 	{"env files are hidden", func(t *testing.T, m *e2e.Machine) {
 		m.Write(".env", canary)
@@ -60,6 +74,9 @@ var fileScenarios = []scenario{
 			m.Host(save)
 			job.Type("\n").End().Succeeds().Says("hidden")
 		}
+	}},
+	{"a replaced protection never goes unnoticed", func(t *testing.T, m *e2e.Machine) {
+		m.Write(".env", canary)
 		job := m.Background(`mv ~/src ~/moved && echo ready; sleep 1000`).Expect("ready")
 		m.Host("echo canary > tmp; mv tmp .env")
 		job.End().Exits(125).Says(".env was replaced and could not be protected")
@@ -89,23 +106,26 @@ var fileScenarios = []scenario{
 	{"grants", func(t *testing.T, m *e2e.Machine) {
 		m.Write("~/data/in", "data")
 		m.Host("ln -s data ~/link")
-		m.Sh("cat ~/data/in", "--read", "~/data").Prints("data")
-		m.Sh("cat ~/link/in", "--read", "~/link").Prints("data")
-		m.Sh("touch ~/data/out", "--read", "~/data").Fails().Says("--write " + m.Path("~/data"))
-		m.Sh("cp ~/data/in ~/data/out", "--write", "../../data").Succeeds()
+		m.Sh("cat ../../data/in", "--read", "~/data").Prints("data")
+		m.Sh("cat ../../link/in", "--read", "~/link").Prints("data")
+		m.Sh("touch ../../data/out", "--read", "~/data").Fails()
+		m.Sh("cp ../../data/in ../../data/out", "--write", "../../data").Succeeds()
 		if m.Read("~/data/out") != "data" {
 			t.Error("a write through --write did not reach the host")
 		}
-		m.Sh("ls ~/.local/state/larb", "--read", "~/.local").Prints("HIDDEN-BY-LARB\n")
-		for _, wide := range [][]string{{"--read", "~"}, {"--read", "/"}, {"--write", "~/.config"}, {"--read", "~/.local/state/larb/engine"}, {"--write", ".git"}} {
+		for _, wide := range [][]string{{"--read", "~"}, {"--read", "/"}, {"--write", "~/.config"}, {"--read", "~/.local/state/larb/trust"}, {"--write", ".git"}} {
 			m.Sh("true", wide...).Exits(126)
 		}
 		m.Sh("true", "--read", "missing").Exits(125).Says("--read missing")
 	}},
+	{"larb's state is hidden in a grant", func(t *testing.T, m *e2e.Machine) {
+		m.Sh("ls ~/.local/state/larb", "--read", "~/.local").Prints("HIDDEN-BY-LARB\n")
+	}},
 	{"read-only trust", func(t *testing.T, m *e2e.Machine) {
 		m.Sh("touch made ~/full").Succeeds()
 		m.Larb("trust", ".", "--read-only").Succeeds()
-		m.Sh("touch new").Fails().Says("larb trust")
+		m.Sh("touch new").Fails()
+		m.Sh("echo >> README || rm README").Fails()
 		m.Sh("cat README; test ! -e ~/full; touch ~/planted").Succeeds().Prints("a project\n")
 		m.Sh("true", "--git-write").Exits(126).Says("full trust")
 		m.Sh("true", "--write", "/var/tmp").Exits(126)
@@ -148,9 +168,9 @@ var fileScenarios = []scenario{
 		check("after kill -9")
 	}},
 	{"new host-run files are reported", func(t *testing.T, m *e2e.Machine) {
-		m.Sh("touch ordinary").Succeeds().Omits("larb:")
+		m.Sh("touch ordinary").Succeeds().Omits("created")
 		m.Sh("echo x > .envrc; mkdir .vscode; echo x > .vscode/tasks.json").Succeeds().Says("created .envrc", "created .vscode/tasks.json")
-		m.Sh("cp -p .envrc /tmp/e; echo y > .envrc; touch -r /tmp/e .envrc").Says("changed .envrc")
+		m.Sh("cp -p .envrc ~/e; echo y > .envrc; touch -r ~/e .envrc").Says("changed .envrc")
 		m.Sh("echo .. > .git/commondir", "--git-write").Says("created .git/commondir")
 		m.Host("rm -rf .git")
 		m.Sh("git init -q").Succeeds().Says("created .git")

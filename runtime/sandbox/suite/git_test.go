@@ -17,8 +17,7 @@ const (
 func checkGit(t *testing.T, m *e2e.Machine, subject string) {
 	t.Helper()
 	m.Sh(gitReads).Succeeds().Prints(subject + "\n")
-	m.Sh("git commit --allow-empty -m refused").Fails().Says("--git-write")
-	m.Sh(gitWrites, "--git-write").Succeeds().Omits("larb:")
+	m.Sh(gitWrites, "--git-write").Succeeds().Omits("created", "changed")
 	m.Try("git log -1 --format='%s by %an <%ae>'; cat new; find ~/src -name '*.lock'").Prints("inside by Test User <test@example.com>\n2\n")
 }
 
@@ -42,8 +41,6 @@ var gitScenarios = []scenario{
 		m.Dir = m.Path("../linked")
 		checkGit(t, m, "first")
 		m.Sh("cat ../project/.env").Fails().Omits(canary)
-		refused(m, "echo > .git", "rm .git", "touch ../project/.git/hooks/pre-commit", "echo > ../project/.git/config",
-			"echo > ../project/.git/worktrees/linked/commondir")
 	}},
 	{"git in a submodule", func(t *testing.T, m *e2e.Machine) {
 		m.Host(addModule)
@@ -53,6 +50,18 @@ var gitScenarios = []scenario{
 		m.Sh("true").Exits(126) // a repository of its own, so trust does not pass to it
 		m.Larb("trust", "--yes").Succeeds()
 		checkGit(t, m, "lib")
+	}},
+	{"git data is read-only", func(t *testing.T, m *e2e.Machine) {
+		const commit = "git commit --allow-empty -m refused"
+		m.Host(addModule + "; git worktree add -q ../linked")
+		m.Flags = []string{"--trust", "full"}
+		for _, dir := range []string{".", "third/party/lib", "../linked"} {
+			m.Dir = m.Path(dir)
+			m.Sh(commit).Fails().Says("--git-write")
+			m.Sh(commit, "--git-write").Succeeds()
+		}
+		refused(m, "echo > .git", "rm .git", "touch ../project/.git/hooks/pre-commit", "echo > ../project/.git/config",
+			"echo > ../project/.git/worktrees/linked/commondir")
 	}},
 	{"git hooks and config are read-only", func(t *testing.T, m *e2e.Machine) {
 		m.Host(addModule + `
@@ -83,7 +92,7 @@ var gitScenarios = []scenario{
 			 echo ~/private/.git > worktrees/x/commondir; echo "gitdir: worktrees/x" > .git`,
 		} {
 			m.Try("rm -f .git; " + plant + "; git log --format=%s").Says(canary)
-			m.Sh("git log; ls ~/private/.git").Fails().Omits(canary)
+			m.Sh("git log || ls " + m.Path("~/private/.git")).Fails().Omits(canary)
 		}
 	}},
 	{"git never commits the notice", func(t *testing.T, m *e2e.Machine) {

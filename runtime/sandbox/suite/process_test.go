@@ -31,11 +31,11 @@ var processScenarios = []scenario{
 		m.Run("--env", "PATH=bin:/bin", "help").Prints("the child\n")
 	}},
 	{"exit status", func(t *testing.T, m *e2e.Machine) {
-		m.Sh("exit 42").Exits(42).Omits("larb:")
+		m.Sh("exit 42").Exits(42)
 		m.Sh("kill -SEGV $$").Exits(139)
 		m.Run("./README").Exits(126).Says("not executable")
 		missing := m.Run("no-such-\x1b[2Jprogram").Exits(127).Says(`no-such-\x1b[2Jprogram: command not found`)
-		if strings.Count(missing.Stderr, "\n") > 2 {
+		if _, message, _ := strings.Cut(missing.Stderr, "larb: no-such"); strings.Count(message, "\n") > 2 {
 			t.Errorf("a missing command took more than a line and a hint:\n%s", missing.Stderr)
 		}
 		m.Host("echo 'echo no shebang' > plain; chmod +x plain")
@@ -80,7 +80,7 @@ var processScenarios = []scenario{
 		run := line(m)
 		m.Try(run + " yes | head -1; echo ${PIPESTATUS[0]}").Prints("y\n141\n")
 		m.Try("yes | " + run + " head -1").Prints("y\n")
-		m.Try(run + " sh -c 'for i in 1 2 3; do echo o$i; echo e$i >&2; done' 2>&1 | grep '^[oe]'").Prints("o1\ne1\no2\ne2\no3\ne3\n")
+		m.Try(run + " sh -c 'for i in 1 2 3; do echo o$i; echo e$i >&2; done' 2>&1 | grep '^[oe][123]'").Prints("o1\ne1\no2\ne2\no3\ne3\n")
 		m.Try("seq 3 | while read n; do " + run + " echo $n; done").Prints("1\n2\n3\n")
 		m.Try("seq 3 > in; { " + run + " sh -c 'read one'; cat; } < in").Prints("2\n3\n")
 		m.Try(run + " stat -L -c %F /dev/stdin /dev/stdout < README > out; cat out").Prints("fifo\nfifo\n")
@@ -95,6 +95,9 @@ var processScenarios = []scenario{
 		m.Run("cat", "/no/such/file").Fails().Omits("larb:")
 		m.Sh("set -u; echo $OUTSIDE").Says("--env OUTSIDE")
 		m.Sh("set -u; . ./.env; echo $DATABASE").Says("--read .env")
+		m.Sh("touch ~/data/out", "--read", "~/data").Fails().Says("--write " + m.Path("~/data"))
+		m.Sh("touch new", "--trust", "read-only").Fails().Says("larb trust")
+		m.Sh("exit 1").Omits("larb:")
 		m.Run("strace", "true").Fails().Says("--seccomp debug")
 		m.Run("make test").Exits(127).Says("sh -c 'make test'")
 	}},

@@ -10,7 +10,8 @@ import (
 var toolScenarios = []scenario{
 	{"go", func(t *testing.T, m *e2e.Machine) {
 		m.Write("go.mod", "module example\n\ngo 1.21\n")
-		m.Write("a_test.go", "package example\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { t.Log(t.TempDir()) }\n")
+		m.Write("a_test.go", "package example\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { t.Log(1) }\n")
+		m.Host("touch -d yesterday *") // Go does not cache a result that rests on fresh files
 		m.Run("go", "test", "-vet=off", "./...").Succeeds().Omits("cached")
 		m.Run("go", "test", "-vet=off", "./...").Succeeds().Says("(cached)")
 		if m.Exists("~/.cache/go-build") || m.Exists("~/go") {
@@ -42,14 +43,23 @@ var toolScenarios = []scenario{
 		const prefix = "~/.nvm/versions/node/v99.0.0"
 		m.Write(prefix+"/bin/node", "#!/bin/sh\ncat \"$(dirname \"$0\")/../lib/version\"\n")
 		m.Write(prefix+"/lib/version", "v99.0.0\n")
-		m.Write(prefix+"/etc/npmrc", canary)
 		m.Write("~/.cargo/bin/tool", "#!/bin/sh\necho tool\n")
 		m.Write("~/.cargo/credentials.toml", canary)
 		m.Write("~/.npmrc", canary)
 		m.Setenv("PATH", m.Path(prefix+"/bin")+":"+m.Path("~/.cargo/bin")+":"+os.Getenv("PATH"))
 		m.Sh("node; tool").Prints("v99.0.0\ntool\n")
 		m.Sh(`echo >> "$(command -v node)"`).Fails()
-		m.Sh("cat " + m.Path(prefix+"/etc/npmrc") + " " + m.Path("~/.cargo/credentials.toml") + " " + m.Path("~/.npmrc")).Fails().Omits(canary)
+		m.Sh("cat " + m.Path("~/.cargo/credentials.toml") + " " + m.Path("~/.npmrc")).Fails().Omits(canary)
+	}},
+	{"a toolchain's credentials are hidden", func(t *testing.T, m *e2e.Machine) {
+		const prefix = "~/.nvm/versions/node/v99.0.0"
+		m.Write(prefix+"/bin/node", "#!/bin/sh\n")
+		m.Write(prefix+"/etc/npmrc", canary)
+		m.Setenv("PATH", m.Path(prefix+"/bin")+":"+os.Getenv("PATH"))
+		m.Sh("node; cat " + m.Path(prefix+"/etc/npmrc") + " || true").Succeeds().Omits(canary)
+	}},
+	{"localhost with AI_ADDRCONFIG", func(t *testing.T, m *e2e.Machine) {
+		m.Run("python3", "-c", `import socket; socket.getaddrinfo("localhost", 80, socket.AF_INET, flags=socket.AI_ADDRCONFIG)`).Succeeds()
 	}},
 	{"local sockets", func(t *testing.T, m *e2e.Machine) {
 		m.Write("local.py", `
@@ -61,7 +71,6 @@ def echo(family, address):
 if __name__ == "__main__":
     echo(socket.AF_UNIX, tempfile.mkdtemp() + "/s")
     echo(socket.AF_INET, ("localhost", 0))
-    socket.getaddrinfo("localhost", 80, socket.AF_INET, flags=socket.AI_ADDRCONFIG)
     socket.gethostbyname(socket.gethostname())
     with multiprocessing.Manager() as manager, multiprocessing.Pool(2) as pool:
         print(manager.list(pool.map(abs, [-1, -2])))

@@ -35,3 +35,11 @@ func TestUIDZeroHasNoPowerOverTheKernel(t *testing.T) {
 	m.Sh(writable).Fails()
 	m.Sh("id -u; grep CapEff /proc/self/status").Prints("0\nCapEff:\t0000000000000000\n")
 }
+
+func TestTheFallbackDropsRoot(t *testing.T) {
+	m := newMachine(t)
+	m.Flags = []string{"--backend", "host"}
+	m.Sh("grep CapEff /proc/self/status").Prints("CapEff:\t0000000000000000\n")
+	m.Host("chown -R 4321:8765 .; chmod 755 ~/..")
+	m.Sh(`id -u; id -G; touch made ~/cache "$TMPDIR/file"; git log --format=%s`).Succeeds().Prints("4321\n8765\nfirst\n")
+}

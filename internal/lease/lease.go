@@ -1,0 +1,98 @@
+// Package lease makes directories that last as long as the process that made
+// them. The holder keeps a lock, which the kernel drops however it ends, and
+// whoever comes next removes what is no longer locked.
+package lease
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Dir is a leased directory.
+type Dir struct {
+	Path string
+	lock *os.File
+}
+
+// New makes a directory in parent.
+func New(parent string) (*Dir, error) {
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return nil, err
+	}
+	// Held until the new directory is locked, so that no sweep takes it for stale.
+	guard, err := lock(parent, unix.LOCK_EX)
+	if err != nil {
+		return nil, err
+	}
+	defer guard.Close()
+	sweep(guard)
+	d := &Dir{}
+	if d.Path, err = os.MkdirTemp(parent, ""); err == nil {
+		d.lock, err = lock(d.Path, unix.LOCK_EX)
+	}
+	return d, err
+}
+
+// Close removes the directory.
+func (d *Dir) Close() error { return errors.Join(RemoveAll(d.Path), d.lock.Close()) }
+
+// Held lists the directories in parent whose holders are alive.
+func Held(parent string) ([]string, error) {
+	guard, err := lock(parent, unix.LOCK_EX)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer guard.Close()
+	return sweep(guard), nil
+}
+
+func sweep(parent *os.File) (held []string) {
+	names, _ := parent.Readdirnames(-1)
+	for _, name := range names {
+		path := filepath.Join(parent.Name(), name)
+		if stale, err := lock(path, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			_ = RemoveAll(path) // tried again by the next sweep
+			stale.Close()
+		} else if errors.Is(err, unix.EWOULDBLOCK) {
+			held = append(held, path)
+		}
+	}
+	return held
+}
+
+func lock(path string, how int) (*os.File, error) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(dir.Fd()), how); err != nil {
+		dir.Close()
+		return nil, err
+	}
+	return dir, nil
+}
+
+// RemoveAll also removes directories that a command has made read-only.
+func RemoveAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = root.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}

@@ -1,0 +1,72 @@
+package workspace
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"larb/runtime/sandbox"
+)
+
+// Image is an unpacked OCI image. The zero value is the system image.
+type Image struct {
+	Ref  string
+	Root string // a real path
+	Env  []string
+}
+
+// mountImage shows the image around all else that the Plan holds. An image is
+// never written, so a directory of it in which the Plan puts something is built
+// entry by entry, and a link or file in the way is left out.
+func (w *Workspace) mountImage() error {
+	if w.request.Image.Root == "" {
+		return nil
+	}
+	w.Plan.Image = w.request.Image.Ref
+	taken, above := map[string]bool{"/proc": true, "/dev": true, "/sys": true, sandbox.OwnDir: true}, map[string]bool{}
+	for _, path := range slices.Concat(slices.Collect(maps.Keys(w.mounts)), slices.Collect(maps.Keys(w.Plan.Files)), slices.Collect(maps.Keys(w.Plan.Links))) {
+		taken[path] = true
+		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+			above[dir] = true
+		}
+	}
+	var show func(dir string) error
+	show = func(dir string) error {
+		entries, err := os.ReadDir(filepath.Join(w.request.Image.Root, dir))
+		for _, entry := range entries {
+			target := filepath.Join(dir, entry.Name())
+			source := filepath.Join(w.request.Image.Root, target)
+			switch {
+			case err != nil:
+				return err
+			case taken[target], above[target] && !entry.IsDir():
+			case above[target]:
+				err = show(target)
+			case entry.Type() == fs.ModeSymlink:
+				w.Plan.Links[target], err = os.Readlink(source)
+			case entry.IsDir() || entry.Type().IsRegular():
+				err = w.mounts.bind(source, target, sandbox.ReadOnly)
+			}
+		}
+		return err
+	}
+	return show("/")
+}
+
+// imageHas follows links as the sandbox would, never out of the image.
+func (w *Workspace) imageHas(path string) bool {
+	root, err := os.Open(w.request.Image.Root)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	fd, err := unix.Openat2(int(root.Fd()), path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT})
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err == nil
+}
