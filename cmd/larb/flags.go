@@ -43,7 +43,7 @@ func requestFor(c *cli.Context, command []string) (launch.Request, error) {
 	if err != nil {
 		return launch.Request{}, err
 	}
-	request := launch.Request{Own: p.own, Project: p.Project, Dir: p.dir, Actor: "person", Command: command}
+	request := launch.Request{Own: p.own, Project: p.Project, Dir: p.dir, Actor: "person", Command: command, Say: say}
 	if err := applyFlags(c, p, &config.Config{}); err != nil { // a typo should not wait behind a prompt
 		return request, err
 	}

@@ -48,6 +48,8 @@ type Request struct {
 	// Actor and Command say, for the record, who wants the sandbox and for what.
 	Actor   string
 	Command []string
+	// Say tells the person what takes time, such as a pull. It may be nil.
+	Say func(first string, more ...string)
 }
 
 // Run is a started sandbox and its place in the audit log.
@@ -61,6 +63,8 @@ type Run struct {
 	request Request
 	started time.Time
 	listing *lease.Dir
+
+	releaseImage func()
 }
 
 // Start returns a sandbox that is ready for commands. The caller must call Finish.
@@ -100,6 +104,17 @@ func (run *Run) start(ctx context.Context) (err error) {
 		return err
 	}
 	wanted := r.workspace()
+	if err := r.obeyRules(&wanted); err != nil {
+		return err
+	}
+	if wanted.Image, run.releaseImage, err = r.image(ctx); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			run.releaseImage()
+		}
+	}()
 	const attempts = 3
 	for range attempts {
 		if run.Workspace, err = workspace.Build(wanted); err != nil {
@@ -155,9 +170,8 @@ func (r Request) admit() error {
 func unsupported(c config.Config) error {
 	s := c.Sandbox
 	for key, set := range map[string]bool{
-		"sandbox.image": s.Image != "system",
 		"sandbox.draft": s.Draft, "sandbox.model_api": s.ModelAPI != "",
-		"network.secrets": len(c.Network.Secrets) > 0, "permissions.deny": len(c.Permissions.Deny) > 0,
+		"network.secrets": len(c.Network.Secrets) > 0,
 	} {
 		if set {
 			return problem.With(fmt.Errorf("this version of larb cannot enforce %s", key), "find it with larb config show, and remove it")
@@ -210,6 +224,7 @@ func (r Request) grants() []string {
 // Finish ends the sandbox and records its exit status, with the failure behind it if there was one.
 func (run *Run) Finish(status int, failure error) (Report, error) {
 	run.release()
+	run.releaseImage()
 	run.listing.Close()
 	report := Report{
 		ID: run.ID, ExitCode: status, DurationMS: time.Since(run.started).Milliseconds(),
