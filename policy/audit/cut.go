@@ -3,10 +3,12 @@ package audit
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"larb/internal/text"
+	"larb/policy/secret"
 )
 
 // With JSON's escapes, which take up to six bytes for one, a record within
@@ -28,13 +30,16 @@ type Cut struct {
 	SHA256 string `json:"sha256"`
 }
 
-// bounded returns r with each field within its bound. It changes no list of the caller's.
+// bounded returns r with each field redacted, and then within its bound, so that
+// no cut leaves half a secret. It changes no list of the caller's.
 func (r Record) bounded() Record {
 	r.Cut = nil
+	redactor := secret.Process().Redactor()
 	note := func(field, whole string) {
 		r.Cut = append(r.Cut, Cut{Field: field, Bytes: len(whole), SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(whole)))})
 	}
 	one := func(field string, s *string) {
+		*s = redactor.String(*s)
 		short, cut := shorten(*s, maxString)
 		if cut {
 			note(field, *s)
@@ -42,6 +47,10 @@ func (r Record) bounded() Record {
 		*s = short
 	}
 	list := func(field string, items *[]string) {
+		*items = slices.Clone(*items)
+		for i, item := range *items {
+			(*items)[i] = redactor.String(item)
+		}
 		short, cut := shortenList(*items)
 		if cut {
 			note(field, strings.Join(*items, "\x00"))

@@ -4,7 +4,7 @@
 // It trusts the state directory to be out of every sandbox's reach. The chain
 // has no key, so it shows damage and careless editing, but not a rewrite by
 // someone who can write both the log and its head file. Records are not synced
-// to disk, and hold what the caller gives, secrets included.
+// to disk, and lose only the secrets that the process's redactor recognises.
 package audit
 
 import (
