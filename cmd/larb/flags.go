@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,13 +20,13 @@ import (
 )
 
 func sandboxFlags() []cli.Flag {
-	return []cli.Flag{
+	return slices.Concat([]cli.Flag{
 		&cli.StringFlag{Name: "trust", Usage: "decide for this run only: `read-only|full`"},
 		switchFlag("git-write", "let git write objects, refs and the index"),
 		listFlag("read", "show the host's `PATH`, read-only; also shows a hidden file such as .env"),
 		listFlag("write", "show the host's `PATH`, writable"),
 		listFlag("env", "pass the variable `NAME[=VALUE]`"),
-		&cli.StringFlag{Name: "network", Usage: "`none`"},
+	}, networkFlags(), []cli.Flag{
 		&cli.StringFlag{Name: "seccomp", Usage: "the system-call filter: `default|strict|debug|FILE`"},
 		&cli.StringFlag{Name: "timeout", Usage: "stop the command after `DURATION`, such as 90s or 10m"},
 		&cli.StringFlag{Name: "memory", Usage: "stop it when it uses more than `SIZE`, such as 512m or 4g"},
@@ -34,7 +35,7 @@ func sandboxFlags() []cli.Flag {
 		&cli.StringFlag{Name: "image", Usage: "run in the OCI image `REF`, not on this machine's programs"},
 		&cli.StringFlag{Name: "backend", Usage: "what runs it: `auto|containerd|podman|docker|host`"},
 		switchFlag("require-isolation", "refuse to run without a container"),
-	}
+	})
 }
 
 // requestFor settles trust, and only then reads the repository's settings and lays the flags over them.
@@ -57,6 +58,9 @@ func requestFor(c *cli.Context, command []string) (launch.Request, error) {
 	}
 	if len(settings.Pending) > 0 && p.decision.Accepted != "" {
 		say("the repository's proposals have changed, and are off until you accept them again: larb trust --accept")
+	}
+	if c.String("network") == "none" && (c.IsSet("allow") || c.Bool("ask")) {
+		say("--network none overrides --allow and --ask")
 	}
 	request.Config = settings.Config
 	return request, applyFlags(c, p, &request.Config)
@@ -111,11 +115,6 @@ func applyFlags(c *cli.Context, p *project, settings *config.Config) error {
 	if c.IsSet("git-write") {
 		s.GitWrite = c.Bool("git-write")
 	}
-	if c.IsSet("network") {
-		if settings.Network.Mode = c.String("network"); settings.Network.Mode != "none" {
-			return badFlag(c, "network", "must be none")
-		}
-	}
 	if c.IsSet("seccomp") {
 		if s.Seccomp = c.String("seccomp"); !workspace.IsProfile(s.Seccomp) {
 			s.Seccomp = p.own.Expand(s.Seccomp, p.dir)
@@ -126,6 +125,7 @@ func applyFlags(c *cli.Context, p *project, settings *config.Config) error {
 	}
 	s.RequireIsolation = s.RequireIsolation || c.Bool("require-isolation")
 	return cmp.Or(
+		applyNetworkFlags(c, &settings.Network),
 		parseFlag(c, "timeout", &s.Timeout, config.ParseDuration),
 		parseFlag(c, "memory", &s.Memory, config.ParseSize),
 		parseFlag(c, "pids", &s.Pids, like("sandbox.pids", strconv.Atoi)),

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
 
@@ -47,3 +48,6 @@ func (p *prompter) choose(question string, choices ...string) string {
 		}
 	}
 }
+
+// discardTyped drops keys that were meant for something else, so that they cannot answer a question.
+func (p *prompter) discardTyped() { _ = unix.IoctlSetInt(int(p.in.Fd()), unix.TCFLSH, unix.TCIFLUSH) }

@@ -22,6 +22,7 @@ func runCommand() *cli.Command {
 		Description: "The command sees the project, the system's programs and your toolchains, and nothing else.\n" +
 			"The exit status is its own, or 124 timed out, 125 larb failed, 126 refused, 127 not found.\n\n" + examples(
 			"larb run -- go test ./...",
+			"larb run --allow @npm -- npm ci",
 			"larb run --git-write -- git commit -am 'Fix the parser'",
 			"larb run --read .env --env DEBUG=1 -- npm start",
 			"larb run --trust read-only --timeout 10m -- make check"),
@@ -61,6 +62,11 @@ func run(c *cli.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if request.Config.Network.Ask {
+		if request.AskHost = hostAsker(terminal.Lend); request.AskHost == nil {
+			say("there is no terminal to ask on, so hosts that are not allowed will be blocked")
+		}
+	}
 	box, err := start(c, request)
 	if err != nil {
 		return err
@@ -96,6 +102,9 @@ func printReport(report launch.Report, asJSON bool) {
 	}
 	if report.Hint != "" {
 		say(report.Hint)
+	}
+	if !report.Quiet {
+		printFlows(report.Network)
 	}
 	var changes []string
 	for _, change := range report.Changes {

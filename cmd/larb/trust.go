@@ -96,7 +96,7 @@ func decide(ctx context.Context, p *project, ask *prompter, level trust.Level, a
 		screen = ask.out
 	}
 	fmt.Fprintln(screen, paint(screen, bold, text.Escape(p.Path)))
-	if err := printTable(screen, offer(isolation, settings, level)); err != nil {
+	if err := printTable(screen, offer(p.Path, isolation, settings, level)); err != nil {
 		return err
 	}
 
@@ -147,7 +147,7 @@ func declined(p *project) error {
 }
 
 // offer is the rows of the trust prompt.
-func offer(isolation launch.Offer, settings config.Effective, level trust.Level) [][]string {
+func offer(dir string, isolation launch.Offer, settings config.Effective, level trust.Level) [][]string {
 	var rows [][]string
 	add := func(label string, lines ...string) {
 		for _, line := range lines {
@@ -169,7 +169,7 @@ func offer(isolation launch.Offer, settings config.Effective, level trust.Level)
 	}
 	add("visible", visible...)
 	add("hidden", hidden)
-	add("network", "none")
+	add("network", describeNetwork(dir, settings.Network)...)
 	proposals := []string{"nothing new"}
 	if len(settings.Pending) > 0 {
 		proposals = nil

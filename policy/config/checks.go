@@ -14,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"larb/internal/text"
+	"larb/policy/hosts"
 )
 
 // A check's error completes the sentence `KEY: "VALUE" ...`.
@@ -130,11 +131,7 @@ func webURL(s string) error {
 		"must be a URL that starts with http:// or https://")
 }
 
-// hostRule checks only the outline of a rule.
-func hostRule(s string) error {
-	return demand(word(s) == nil && !strings.Contains(s, "://") && !strings.Contains(s, ","),
-		"must be one HOST[:PORT], *.DOMAIN, address or @preset, with no scheme")
-}
+func hostRule(s string) error { return hosts.CheckRule(s) }
 
 func secret(s string) error {
 	name, host, _ := strings.Cut(s, "@")

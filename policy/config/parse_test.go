@@ -172,7 +172,7 @@ func TestErrors(t *testing.T) {
 		{"limits.run_usd = 0", "limits.run_usd", ""},
 		{"limits.run_usd = nan", "limits.run_usd", ""},
 		{"limits.run_usd = inf", "limits.run_usd", ""},
-		{"network.allow = ['https://a.example']", "no scheme", ""},
+		{"network.allow = ['https://a.example']", "write a.example", ""},
 		{"network.private = ['10.0.0.0']", "address range", ""},
 		{"network.publish = ['1:2:3']", "HOSTPORT:PORT", ""},
 		{"network.host_ports = [65536]", "port from 1", ""},

@@ -118,8 +118,8 @@ func (r Rule) Denies(t Target) bool {
 	return r.Covers(t.Host) && (r.port == 0 || r.port == t.Port)
 }
 
-// Names reports whether r is for exactly this host, and not a wildcard that covers it.
-func (r Rule) Names(h Host) bool { return !r.under && r.Covers(h) }
+// Host returns the one host that r is about, unless r is a wildcard.
+func (r Rule) Host() (host Host, exact bool) { return r.host, !r.under }
 
 // Port is the rule's port, or 0.
 func (r Rule) Port() uint16 { return r.port }

@@ -135,12 +135,21 @@ func (c *Console) forward(process *sandbox.Process, sig syscall.Signal) {
 	}
 }
 
+// Lend gives the terminal, in its ordinary mode, to fn. The command's use of it waits meanwhile.
+func (c *Console) Lend(fn func()) {
+	if c.terminal == nil {
+		fn()
+		return
+	}
+	c.terminal.lend(fn)
+}
+
 func (c *Console) suspend() {
 	if c.terminal == nil {
 		stopSelf(false)
 		return
 	}
-	c.terminal.lend(func(*os.File) { stopSelf(true) })
+	c.terminal.lend(func() { stopSelf(true) })
 	c.terminal.resize()
 }
 

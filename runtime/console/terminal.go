@@ -101,11 +101,11 @@ func (t *terminal) detach() {
 
 // lend gives the terminal, in its ordinary mode, to fn. The command's input and
 // output wait meanwhile.
-func (t *terminal) lend(fn func(host *os.File)) {
+func (t *terminal) lend(fn func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.restore()
-	fn(t.host)
+	fn()
 	t.follow()
 }
 

@@ -19,8 +19,10 @@ import (
 	"larb/internal/paths"
 	"larb/internal/problem"
 	"larb/internal/text"
+	"larb/netproxy"
 	"larb/policy/audit"
 	"larb/policy/config"
+	"larb/policy/hosts"
 	"larb/policy/trust"
 	"larb/runtime/guest"
 	"larb/runtime/sandbox"
@@ -50,6 +52,8 @@ type Request struct {
 	Command []string
 	// Say tells the person what takes time, such as a pull. It may be nil.
 	Say func(first string, more ...string)
+	// AskHost asks the person about a host, when the settings say to. With none, the answer is no.
+	AskHost func(context.Context, hosts.Target) netproxy.Answer
 }
 
 // Run is a started sandbox and its place in the audit log.
@@ -57,6 +61,7 @@ type Run struct {
 	*sandbox.Sandbox
 	ID        string
 	Workspace *workspace.Workspace
+	Egress    *netproxy.Egress
 	// Obstacle is why the best backend was passed over, if it was.
 	Obstacle error
 
@@ -65,6 +70,7 @@ type Run struct {
 	listing *lease.Dir
 
 	releaseImage func()
+	networkOff   bool
 }
 
 // Start returns a sandbox that is ready for commands. The caller must call Finish.
@@ -107,6 +113,13 @@ func (run *Run) start(ctx context.Context) (err error) {
 	if err := r.obeyRules(&wanted); err != nil {
 		return err
 	}
+	network, err := r.Network()
+	if err == nil {
+		err = network.shape(&wanted)
+	}
+	if err != nil {
+		return err
+	}
 	if wanted.Image, run.releaseImage, err = r.image(ctx); err != nil {
 		return err
 	}
@@ -122,6 +135,7 @@ func (run *Run) start(ctx context.Context) (err error) {
 		}
 		plan, settings := run.Workspace.Plan, r.Config.Sandbox
 		plan.Limits = guest.Limits{Memory: int64(settings.Memory), Pids: settings.Pids, CPUs: settings.CPUs}
+		plan.Egress, plan.Forwarding = !network.Off, network.forwards()
 		err = run.startBest(ctx, Candidates(r.Own, settings, append(wanted.Untrusted(), r.Untrusted...)))
 		if err != nil {
 			run.Workspace.Close()
@@ -133,8 +147,12 @@ func (run *Run) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := run.openNetwork(ctx, network); err != nil {
+		run.release()
+		return err
+	}
 	err = r.record(audit.Record{
-		Event: audit.Run, Sandbox: run.ID, Command: r.Command, Trust: r.Trust.String(), Grants: r.grants(),
+		Event: audit.Run, Sandbox: run.ID, Command: r.Command, Trust: r.Trust.String(), Grants: append(r.grants(), network.grants()...),
 		Backend: run.Isolation.Backend, Isolation: string(run.Isolation.Level), Lost: run.Isolation.LostNames(),
 	})
 	if err == nil {
@@ -144,6 +162,7 @@ func (run *Run) start(ctx context.Context) (err error) {
 		})
 	}
 	if err != nil {
+		_, _ = run.Egress.Close() // nothing has used it
 		run.release()
 	}
 	return err
@@ -231,6 +250,8 @@ func (run *Run) Finish(status int, failure error) (Report, error) {
 		Isolation: run.Isolation, Changes: run.Workspace.Changes(),
 	}
 	var err error
+	report.Network, err = run.Egress.Close()
+	report.Quiet = run.networkOff && status == 0
 	for _, change := range report.Changes {
 		err = errors.Join(err, run.request.record(audit.Record{Event: audit.Change, Sandbox: run.ID, Target: change.Path, Reason: change.Kind}))
 	}
@@ -252,7 +273,8 @@ func (run *Run) Explain(exit guest.Exit, output string) string {
 		return fmt.Sprintf("stopped the command at its memory limit of %s; raise it with --memory", settings.Memory)
 	case exit.Limit == guest.PidsLimit:
 		return fmt.Sprintf("stopped the command at its limit of %d processes and threads; raise it with --pids", settings.Pids)
-	case run.Isolation.Level != sandbox.Container: // it has no mounts, and its notice has said the rest
+	case run.Isolation.Level != sandbox.Container, // it has no mounts, and its notice has said the rest
+		len(run.Egress.Summary().Since(nil)) > 0: // a blocked host is the likelier cause
 		return ""
 	}
 	return run.Workspace.Explain(exit, output)
@@ -265,6 +287,9 @@ type Report struct {
 	DurationMS int64              `json:"duration_ms"`
 	Isolation  sandbox.Isolation  `json:"isolation"`
 	Changes    []workspace.Change `json:"changes,omitempty"`
+	Network    netproxy.Summary   `json:"network,omitempty"`
+	// Quiet says that the command did well without a network, so its lookups need no mention.
+	Quiet bool `json:"-"`
 	// Hint is one line, when the sandbox is the likely cause of a failure.
 	Hint string `json:"hint,omitempty"`
 }

@@ -123,8 +123,8 @@ func (w *Workspace) explainCall(line string) string {
 		return fmt.Sprintf("the command may have reached its limit of %d processes and threads; raise it with --pids", w.Plan.Limits.Pids)
 	case mentions(line, "no new privileges", "must be owned by uid 0 and have the setuid"):
 		return "nothing can become root in the sandbox; install system packages outside it"
-	case mentions(line, "network is unreachable", "could not resolve", "name resolution", "eai_again", "enetunreach", "unknownhostexception", "dial tcp: lookup", "dns error"):
-		return "the sandbox has no network (--network none)"
+	case !w.Plan.Egress && mentions(line, "network is unreachable", "could not resolve", "name resolution", "eai_again", "enetunreach", "unknownhostexception", "dial tcp: lookup", "dns error"):
+		return "the sandbox has no network; allow a host with --allow HOST"
 	}
 	return ""
 }

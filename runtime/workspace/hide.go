@@ -80,7 +80,7 @@ func (w *Workspace) hide(path string) error {
 	dir := filepath.Join(w.request.Own.Cache, "hidden")
 	source := filepath.Join(dir, "HIDDEN-BY-LARB")
 	if _, err := os.Lstat(source); err != nil {
-		if err := writeNotice(dir, source); err != nil {
+		if err := writeReadable(source, []byte(notice)); err != nil {
 			return err
 		}
 	}
@@ -93,11 +93,6 @@ func (w *Workspace) hide(path string) error {
 	}
 	m.Guarded = true
 	return w.mounts.add(m)
-}
-
-// writeNotice leaves both readable by a project's owner when larb runs as root.
-func writeNotice(dir, file string) error {
-	return errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755), os.WriteFile(file, []byte(notice), 0o644), os.Chmod(file, 0o644))
 }
 
 // Hidden lists the project's hidden paths, relative to it.

@@ -80,6 +80,7 @@ func Build(r Request) (*Workspace, error) {
 		w.mountSystem,
 		w.mountHome,
 		func() error { return w.mountTools(tools()) },
+		w.addFiles,
 		w.mountProject,
 		w.mountGrants,
 		w.protectGit,
@@ -129,7 +130,6 @@ func (w *Workspace) mountSystem() error {
 	for _, dir := range []string{"/tmp", "/var/tmp", "/run", "/dev/shm"} {
 		w.mounts[dir] = sandbox.Mount{Target: dir, Access: sandbox.Scratch, IsDir: true}
 	}
-	maps.Copy(w.Plan.Files, w.request.Files)
 	if w.request.Image.Root != "" {
 		return nil
 	}
@@ -138,7 +138,6 @@ func (w *Workspace) mountSystem() error {
 		return err
 	}
 	maps.Copy(w.Plan.Files, system.Files)
-	maps.Copy(w.Plan.Files, w.request.Files)
 	maps.Copy(w.Plan.Links, system.Links)
 	return w.mounts.bindAll(system.Binds)
 }

@@ -1,0 +1,195 @@
+package netproxy
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/elazarl/goproxy"
+
+	"larb/policy/hosts"
+)
+
+// Inside is a sandbox's own network. Its sockets are untrusted.
+type Inside interface {
+	// Listen opens a "tcp" or "udp" socket in there.
+	Listen(ctx context.Context, network string, address netip.AddrPort) (*os.File, error)
+	// Dial connects to a port of its loopback.
+	Dial(ctx context.Context, port uint16) (*os.File, error)
+}
+
+// Options say what a sandbox's network is to be.
+type Options struct {
+	Policy
+	// Off leaves both doors shut. Lookups are still answered, so that a failure can name the host.
+	Off       bool
+	Publish   []Published
+	HostPorts []uint16
+	Outside   Outside
+	Record    func(Flow) error
+
+	// Redirect is the loopback port to which the sandbox's kernel sends outbound connections, or 0.
+	Redirect uint16
+	// Shared says that the sandbox is in the host's network, where only the proxy
+	// door can be, and other users can knock on it.
+	Shared bool
+}
+
+// Egress serves one sandbox.
+type Egress struct {
+	// Env is what the sandbox's commands need in order to find the proxy.
+	Env []string
+
+	options    Options
+	inside     Inside
+	dialer     *Dialer
+	proxy      func() *goproxy.ProxyHttpServer
+	password   string
+	redirected bool
+	open       atomic.Int32
+	ctx        context.Context
+	stop       context.CancelFunc
+
+	mu        sync.Mutex
+	addresses map[hosts.Host]netip.Addr
+	names     map[netip.Addr]hosts.Host
+}
+
+// Open returns once every listener exists. The caller must call Close.
+func Open(ctx context.Context, inside Inside, o Options) (*Egress, error) {
+	if o.Off {
+		o.Policy = Policy{Deny: o.Deny}
+	}
+	e := &Egress{options: o, inside: inside, dialer: NewDialer(o.Policy, o.Outside, o.Record), redirected: o.Redirect != 0 && !o.Off,
+		addresses: map[hosts.Host]netip.Addr{}, names: map[netip.Addr]hosts.Host{}}
+	e.ctx, e.stop = context.WithCancel(ctx)
+	e.proxy = sync.OnceValue(func() *goproxy.ProxyHttpServer { return newProxy(e.dialer.Transport()) })
+	if err := e.listen(); err != nil {
+		e.stop()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Egress) listen() error {
+	o := e.options
+	for _, p := range o.Publish {
+		if err := e.publish(p); err != nil {
+			return err
+		}
+	}
+	for _, port := range o.HostPorts {
+		if err := e.reachHostPort(port); err != nil {
+			return err
+		}
+	}
+	if !o.Shared {
+		if err := e.listenForLookups(); err != nil {
+			return err
+		}
+		e.listenForLoopback()
+	}
+	if o.Off {
+		return nil
+	}
+	if e.redirected {
+		if _, err := e.listenInside(loopback(o.Redirect), e.serveRedirected); err != nil {
+			return err
+		}
+	}
+	return e.listenForProxy()
+}
+
+func (e *Egress) listenForLookups() error {
+	file, err := e.inside.Listen(e.ctx, "udp", resolverAddress())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	conn, err := net.FilePacketConn(file)
+	if err == nil {
+		e.closeAtEnd(conn)
+		go e.serveDNS(conn)
+	}
+	return err
+}
+
+func (e *Egress) listenForProxy() error {
+	proxy, direct := url.URL{Scheme: "http"}, "localhost,127.0.0.1,::1,0.0.0.0"
+	if e.options.Shared {
+		e.password = rand.Text()
+		proxy.User, direct = url.UserPassword(proxyUser, e.password), ""
+	}
+	at, err := e.listenInside(loopback(0), func(c *client) { serveConn(c, e.serveProxy) })
+	if err != nil {
+		return err
+	}
+	proxy.Host = at.String()
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
+		e.Env = append(e.Env, name+"="+proxy.String())
+	}
+	e.Env = append(e.Env, "NO_PROXY="+direct, "no_proxy="+direct)
+	return nil
+}
+
+func (e *Egress) listenInside(at netip.AddrPort, serve func(*client)) (net.Addr, error) {
+	file, err := e.inside.Listen(e.ctx, "tcp", at)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	listener, err := net.FileListener(file)
+	if err != nil {
+		return nil, err
+	}
+	tcp, ok := listener.(*net.TCPListener)
+	if !ok {
+		return nil, errors.Join(errors.New("the sandbox passed out the wrong kind of socket"), listener.Close())
+	}
+	e.accept(tcp, serve)
+	return tcp.Addr(), nil
+}
+
+func (e *Egress) closeAtEnd(c io.Closer) (cancel func() bool) {
+	return context.AfterFunc(e.ctx, func() { c.Close() })
+}
+
+// accept serves each connection in the background. serve must see that it gets closed.
+func (e *Egress) accept(listener *net.TCPListener, serve func(*client)) {
+	e.closeAtEnd(listener)
+	go func() {
+		for e.ctx.Err() == nil {
+			conn, err := listener.AcceptTCP()
+			switch {
+			case err != nil: // out of descriptors, until some connection ends
+				time.Sleep(20 * time.Millisecond)
+			case e.open.Add(1) > maxConnections:
+				e.open.Add(-1)
+				reset(conn)
+				_ = e.dialer.tally.note(Refusal{Target: "a connection", Reason: fmt.Sprintf("one sandbox may have %d open at once", maxConnections)})
+			default:
+				keep := e.closeAtEnd(conn)
+				go serve(&client{TCPConn: conn, release: sync.OnceFunc(func() { keep(); e.open.Add(-1) })})
+			}
+		}
+	}()
+}
+
+// Summary returns the flows so far.
+func (e *Egress) Summary() Summary { return e.dialer.tally.summary() }
+
+// Close ends every connection, records the totals and returns them.
+func (e *Egress) Close() (Summary, error) {
+	summary, err := e.dialer.Close()
+	e.stop()
+	return summary, err
+}

@@ -1,0 +1,173 @@
+package presets
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"larb/internal/paths"
+)
+
+func (u User) npm(x *Expansion) error {
+	program := paths.Program("npm", u.Untrusted)
+	installed := filepath.Dir(filepath.Dir(paths.Real(program)))
+	settings, err := u.ask(question{
+		tool: "npm", program: program, args: []string{"config", "list", "--json", "--no-update-notifier", "--logs-max=0"}, variables: "npm_config_",
+		files: []string{
+			cmp.Or(os.Getenv("npm_config_userconfig"), os.Getenv("NPM_CONFIG_USERCONFIG"), u.Own.Home+"/.npmrc"),
+			installed + "/npmrc", installed + "/../../../etc/npmrc", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc",
+		},
+		keep: func(name, value string) (string, bool) {
+			clean, err := new(Expansion).registry(value)
+			return clean, err == nil && (name == "registry" || strings.HasPrefix(name, "@") && strings.HasSuffix(name, ":registry"))
+		},
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if name != "registry" {
+			_ = x.setRegistry(settings[name], "npm_config_"+name) // keep has checked it
+		}
+	}
+	return x.setRegistry(settings["registry"], "npm_config_registry", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY")
+}
+
+func (u User) golang(x *Expansion) error {
+	names := []string{"GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOINSECURE"}
+	program := paths.Program("go", u.Untrusted)
+	settings, err := u.ask(question{
+		tool: "go", program: program, args: append([]string{"env", "-json"}, names...), variables: "go",
+		files: []string{cmp.Or(os.Getenv("GOENV"), u.configHome()+"/go/env"), filepath.Dir(paths.Real(program)) + "/../go.env"},
+		keep:  func(_, value string) (string, bool) { return new(Expansion).eachURL(value), true },
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if value := x.eachURL(settings[name]); value != "" {
+			x.Env = append(x.Env, name+"="+value)
+		}
+	}
+	// As the go command does, take a proxy or a checksum database with no scheme for an https one.
+	for entry := range strings.FieldsFuncSeq(settings["GOPROXY"]+","+checksumDatabase(settings["GOSUMDB"]), isSeparator) {
+		if strings.Contains(entry, ".") && !strings.Contains(entry, "://") {
+			_, _ = x.registry("https://" + entry)
+		}
+	}
+	return nil
+}
+
+func isSeparator(r rune) bool { return r == ',' || r == '|' || r == ' ' }
+
+// checksumDatabase returns the name in NAME[+KEY] [URL], unless there is a URL.
+func checksumDatabase(setting string) string {
+	if strings.Contains(setting, " ") {
+		return ""
+	}
+	name, _, _ := strings.Cut(setting, "+")
+	return name
+}
+
+// eachURL allows the web URLs in a list, and returns the list without their credentials.
+func (x *Expansion) eachURL(list string) string {
+	for entry := range strings.FieldsFuncSeq(list, isSeparator) {
+		if clean, err := x.registry(entry); err == nil {
+			list = strings.Replace(list, entry, clean, 1)
+		} else if at := strings.LastIndex(entry, "@"); at >= 0 {
+			list = strings.Replace(list, entry, entry[at+1:], 1)
+		}
+	}
+	return list
+}
+
+func (u User) configHome() string { return filepath.Dir(u.Own.Config) }
+
+// question is how to ask a tool for its settings, as a JSON object.
+type question struct {
+	tool, program string
+	args          []string
+	// The answer depends on files, and on the variables with this prefix in either case.
+	files     []string
+	variables string
+	// keep picks the settings to remember, and takes their credentials out.
+	keep func(name, value string) (string, bool)
+}
+
+// ask runs the tool in /, where no project can steer it. npm takes ten times as
+// long as a whole run, so the answer is kept for a day, or until a setting changes.
+func (u User) ask(q question) (map[string]string, error) {
+	if q.program == "" {
+		return nil, fmt.Errorf("it stands for the registry that your %s is set to use, and %[1]s is not on PATH", q.tool)
+	}
+	var cached struct {
+		Version  int
+		Stamp    string
+		Settings map[string]string
+	}
+	cache, stamp := filepath.Join(u.Own.Cache, "presets", q.tool+".json"), q.stamp()
+	if data, err := os.ReadFile(cache); err == nil && json.Unmarshal(data, &cached) == nil && cached.Version == 1 && cached.Stamp == stamp {
+		return cached.Settings, nil
+	}
+
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, q.program, q.args...)
+	cmd.Dir, cmd.Env = "/", append(os.Environ(), "PWD=/", "GOTOOLCHAIN=local", "GOFLAGS=", "GOWORK=off", "PATH="+u.trustedPath())
+	var all map[string]json.RawMessage
+	out, err := cmd.Output()
+	if err == nil {
+		err = json.Unmarshal(out, &all)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %s failed: %w", q.tool, q.args[0], err)
+	}
+	cached.Version, cached.Stamp, cached.Settings = 1, stamp, map[string]string{}
+	for name, raw := range all {
+		var value string
+		if json.Unmarshal(raw, &value) != nil {
+			continue
+		}
+		if clean, ok := q.keep(name, value); ok {
+			cached.Settings[name] = clean
+		}
+	}
+	if data, err := json.Marshal(cached); err == nil && os.MkdirAll(filepath.Dir(cache), 0o700) == nil {
+		_ = os.WriteFile(cache, data, 0o600) // a torn or missing one only means asking again
+	}
+	return cached.Settings, nil
+}
+
+func (q question) stamp() string {
+	sum := sha256.New()
+	fmt.Fprintln(sum, time.Now().Format(time.DateOnly), paths.Real(q.program))
+	for _, file := range append(q.files, q.program) {
+		if info, err := os.Stat(file); err == nil {
+			fmt.Fprintln(sum, file, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
+		if strings.HasPrefix(strings.ToLower(variable), q.variables) {
+			fmt.Fprintln(sum, variable)
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// trustedPath is for a tool that is a script, and looks for its interpreter.
+func (u User) trustedPath() string {
+	return strings.Join(slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || slices.ContainsFunc(u.Untrusted, func(bad string) bool {
+			return paths.Within(filepath.Clean(dir), bad) || paths.Within(paths.Real(dir), bad)
+		})
+	}), ":")
+}

@@ -1,0 +1,39 @@
+package workspace
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"larb/internal/paths"
+	"larb/runtime/sandbox"
+)
+
+// addFiles shows the request's files. One in the private home, which is a mount and
+// outlives the run, is kept in the cache under its digest and mounted from there.
+func (w *Workspace) addFiles() error {
+	for path, content := range w.request.Files {
+		if !paths.Within(path, w.request.Own.Home) {
+			w.Plan.Files[path] = content
+			continue
+		}
+		source := filepath.Join(w.request.Own.Cache, "files", fmt.Sprintf("%x", sha256.Sum256(content)))
+		if stored, _ := os.ReadFile(source); string(stored) != string(content) {
+			if err := writeReadable(source, content); err != nil {
+				return err
+			}
+		}
+		if err := w.mounts.bind(source, path, sandbox.ReadOnly); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeReadable leaves a file and its directory readable by a project's owner when larb runs as root.
+func writeReadable(file string, content []byte) error {
+	dir := filepath.Dir(file)
+	return errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755), os.WriteFile(file, content, 0o644), os.Chmod(file, 0o644))
+}
