@@ -10,15 +10,23 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"syscall"
 	"time"
 )
 
 // sections are the benchmarks, by the name that selects them.
-var sections = map[string]func(){"start": benchStart}
+var sections = map[string]func(){"start": benchStart, "network": benchNetwork}
+
+// helpers are what the benchmarks run this program as.
+var helpers = map[string]func(args []string){"--network": measureNetwork, "--client": networkClient}
 
 func main() {
 	log.SetFlags(0)
 	names := os.Args[1:]
+	if len(names) > 0 && helpers[names[0]] != nil {
+		helpers[names[0]](names[1:])
+		return
+	}
 	if len(names) == 0 {
 		names = slices.Sorted(maps.Keys(sections))
 	}
@@ -47,6 +55,15 @@ func run(dir string, args ...string) time.Duration {
 		log.Fatalf("%s: %v\n%s", cmd, err, out)
 	}
 	return time.Since(start)
+}
+
+// peakMB runs a program in dir, which must succeed, and returns the most memory that it held.
+func peakMB(dir string, args ...string) int64 {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.Stderr = dir, os.Stderr
+	check(cmd.Run())
+	usage, _ := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+	return usage.Maxrss >> 10
 }
 
 // subject is one row of a table.

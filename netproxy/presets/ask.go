@@ -21,7 +21,8 @@ func (u User) npm(x *Expansion) error {
 	program := paths.Program("npm", u.Untrusted)
 	installed := filepath.Dir(filepath.Dir(paths.Real(program)))
 	settings, err := u.ask(question{
-		tool: "npm", program: program, args: []string{"config", "list", "--json", "--no-update-notifier", "--logs-max=0"}, variables: "npm_config_",
+		// Not --json, which leaves out a registry whose URL holds a password.
+		tool: "npm", program: program, args: []string{"config", "list", "--long", "--json=false", "--no-update-notifier", "--logs-max=0"}, variables: "npm_config_",
 		files: []string{
 			cmp.Or(os.Getenv("npm_config_userconfig"), os.Getenv("NPM_CONFIG_USERCONFIG"), u.Own.Home+"/.npmrc"),
 			installed + "/npmrc", installed + "/../../../etc/npmrc", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc",
@@ -46,9 +47,11 @@ func (u User) golang(x *Expansion) error {
 	names := []string{"GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOINSECURE"}
 	program := paths.Program("go", u.Untrusted)
 	settings, err := u.ask(question{
-		tool: "go", program: program, args: append([]string{"env", "-json"}, names...), variables: "go",
+		tool: "go", program: program, args: []string{"env"}, variables: "go",
 		files: []string{cmp.Or(os.Getenv("GOENV"), u.configHome()+"/go/env"), filepath.Dir(paths.Real(program)) + "/../go.env"},
-		keep:  func(_, value string) (string, bool) { return new(Expansion).eachURL(value), true },
+		keep: func(name, value string) (string, bool) {
+			return new(Expansion).eachURL(value), slices.Contains(names, name)
+		},
 	})
 	if err != nil {
 		return err
@@ -92,7 +95,7 @@ func (x *Expansion) eachURL(list string) string {
 
 func (u User) configHome() string { return filepath.Dir(u.Own.Config) }
 
-// question is how to ask a tool for its settings, as a JSON object.
+// question is how to ask a tool for its settings, as lines of NAME=VALUE.
 type question struct {
 	tool, program string
 	args          []string
@@ -123,20 +126,14 @@ func (u User) ask(q question) (map[string]string, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, q.program, q.args...)
 	cmd.Dir, cmd.Env = "/", append(os.Environ(), "PWD=/", "GOTOOLCHAIN=local", "GOFLAGS=", "GOWORK=off", "PATH="+u.trustedPath())
-	var all map[string]json.RawMessage
 	out, err := cmd.Output()
-	if err == nil {
-		err = json.Unmarshal(out, &all)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s %s failed: %w", q.tool, q.args[0], err)
 	}
 	cached.Version, cached.Stamp, cached.Settings = 1, stamp, map[string]string{}
-	for name, raw := range all {
-		var value string
-		if json.Unmarshal(raw, &value) != nil {
-			continue
-		}
+	for line := range strings.Lines(string(out)) {
+		name, value, _ := strings.Cut(line, "=")
+		name, value = strings.TrimSpace(name), strings.Trim(value, " \n'\"")
 		if clean, ok := q.keep(name, value); ok {
 			cached.Settings[name] = clean
 		}
