@@ -15,6 +15,7 @@ import (
 
 	"larb/internal/text"
 	"larb/policy/hosts"
+	"larb/policy/shell"
 )
 
 // A check's error completes the sentence `KEY: "VALUE" ...`.
@@ -138,7 +139,7 @@ func secret(s string) error {
 	return demand(envName(name) == nil && hostRule(host) == nil, "must be NAME@HOST[:PORT]")
 }
 
-// permissionRule checks only the outline of a rule.
+// permissionRule refuses the forms that would silently match nothing.
 func permissionRule(s string) error {
 	capability, rest, _ := strings.Cut(s, "(")
 	pattern, closed := strings.CutSuffix(rest, ")")
@@ -148,8 +149,20 @@ func permissionRule(s string) error {
 	if err := oneOf(capability, "exec", "read", "write", "net", "git", "secret", "mcp", "skill"); err != nil {
 		return fmt.Errorf("has an unknown capability, which %w", err)
 	}
-	if capability == "read" || capability == "write" {
-		return glob(pattern)
+	var err error
+	switch capability {
+	case "exec":
+		_, err = shell.ParsePattern(pattern)
+	case "git":
+		if _, err = shell.ParsePattern("git " + pattern); strings.HasPrefix(pattern, "git ") {
+			err = errors.New("must leave out the word git, as in git(push *)")
+		}
+	case "net":
+		_, err = hosts.ParseRule(pattern)
+	default:
+		if err = glob(pattern); pattern[0] == '!' || slices.Contains(strings.Split(pattern, "/"), "..") {
+			err = errors.New("cannot be negated or hold ..; outside the project, start with / or ~/")
+		}
 	}
-	return nil
+	return err
 }

@@ -10,7 +10,7 @@ import (
 func defaultMemory() string {
 	var machine syscall.Sysinfo_t
 	_ = syscall.Sysinfo(&machine) // it fails only for a bad pointer
-	const step = 256 // MiB, for a round figure
+	const step = 256              // MiB, for a round figure
 	return fmt.Sprint(max(machine.Totalram*uint64(machine.Unit)/4*3>>20/step, 1)*step, "MiB")
 }
 

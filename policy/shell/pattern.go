@@ -108,14 +108,14 @@ func split(s string) ([]glob, error) {
 }
 
 // Names reports whether p spells out word.
-func (p Pattern) Names(word string) bool {
+func (p *Pattern) Names(word string) bool {
 	return slices.ContainsFunc(p.words, func(g glob) bool { return len(g) == 1 && g[0] == word })
 }
 
 // Covers is the narrow match, to allow with: the same program and words in the
 // same order, and no variable that matters unless p names it. A word that is not
 // known matches only a lone *; the caller must check Script.Static.
-func (p Pattern) Covers(c *Command) bool {
+func (p *Pattern) Covers(c *Command) bool {
 	if len(p.words) == 0 {
 		return false
 	}
@@ -125,27 +125,24 @@ func (p Pattern) Covers(c *Command) bool {
 	if len(c.Args) == 0 || !p.words[0].matches(c.program()) && !p.words[0].matches(c.Args[0].Text) {
 		return false
 	}
-	for _, a := range c.Env {
-		if a.matters() && !slices.ContainsFunc(p.env, a.is) {
-			return false
-		}
-	}
-	if !p.setsEnv(c) {
-		return false
-	}
 	words := p.words[1:]
 	if p.words[0].anyWords() {
 		words = p.words
 	}
-	if g, ok := c.Git(); ok && g.Plain && sequence(words, c.Args[len(c.Args)-len(g.Args)-1:], exactly) {
-		return true
+	if !sequence(words, c.Args[1:], exactly) {
+		if len(c.Args) < 2 || !c.Args[1].isFlag() {
+			return false
+		}
+		if g, ok := c.Git(); !ok || !g.Plain || !sequence(words, c.Args[len(c.Args)-len(g.Args)-1:], exactly) {
+			return false
+		}
 	}
-	return sequence(words, c.Args[1:], exactly)
+	return p.setsEnv(c) && !slices.ContainsFunc(c.Env, func(a Assignment) bool { return a.matters() && !slices.ContainsFunc(p.env, a.is) })
 }
 
 func (a Assignment) is(g glob) bool { return g.matches(a.Name + "=" + a.Value.Text) }
 
-func (p Pattern) setsEnv(c *Command) bool {
+func (p *Pattern) setsEnv(c *Command) bool {
 	for _, g := range p.env {
 		found := false
 		for at := c; at != nil && !found; at = at.Outer {
@@ -160,12 +157,12 @@ func (p Pattern) setsEnv(c *Command) bool {
 
 // Catches is the wide match, to ask or deny with: the program in any directory,
 // p's flags anywhere and however clustered, and other flags ignored.
-func (p Pattern) Catches(c *Command) bool { return p.catches(c, loosely) }
+func (p *Pattern) Catches(c *Command) bool { return p.catches(c, loosely) }
 
 // MayCatch is Catches if the words that are not known turn out for the worst.
-func (p Pattern) MayCatch(c *Command) bool { return p.catches(c, possibly) }
+func (p *Pattern) MayCatch(c *Command) bool { return p.catches(c, possibly) }
 
-func (p Pattern) catches(c *Command, how strictness) bool {
+func (p *Pattern) catches(c *Command, how strictness) bool {
 	if len(p.words) == 0 || len(c.Args) == 0 {
 		return false
 	}
@@ -182,8 +179,10 @@ func (p Pattern) catches(c *Command, how strictness) bool {
 			return false
 		}
 	}
-	return p.setsEnv(c) && (sequence(operands, args, how) || sequence(operands, splitValues(args), how))
+	return p.setsEnv(c) && (sequence(operands, args, how) || slices.ContainsFunc(args, hasValue) && sequence(operands, splitValues(args), how))
 }
+
+func hasValue(w Word) bool { return w.isFlag() && strings.Contains(w.Text, "=") }
 
 // splitValues turns --name=value into two words.
 func splitValues(args []Word) []Word {

@@ -10,6 +10,7 @@ package shell
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -145,4 +146,9 @@ func FromArgs(args []string) (*Script, error) {
 	var w walker
 	w.add(c, scope{})
 	return w.finish()
+}
+
+// Known reports whether every word of c is a Literal.
+func (c *Command) Known() bool {
+	return !slices.ContainsFunc(c.Args, func(w Word) bool { return w.Kind != Literal })
 }

@@ -1,0 +1,2 @@
+// Package suite tests rules and grants through the built program.
+package suite
