@@ -35,6 +35,9 @@ type Request struct {
 	Read, Write []string
 	// Hide holds globs relative to the project.
 	Hide []string
+	// Withhold and Protect hold globs, absolute or relative to the project, of what is
+	// hidden and what is read-only whatever Read and Write say.
+	Withhold, Protect []string
 	// Env holds NAME or NAME=VALUE.
 	Env []string
 	// Seccomp is a profile's name, or the absolute path of the user's own.
@@ -86,6 +89,7 @@ func Build(r Request) (*Workspace, error) {
 		w.protectGit,
 		w.protectOwn,
 		w.hideSecrets,
+		w.obeyDenials,
 		w.mounts.pinGuarded,
 		func() error { return w.setEnvironment(tools()) },
 		w.configureGit,
