@@ -13,6 +13,7 @@ import (
 	"larb/internal/text"
 	"larb/policy/audit"
 	"larb/policy/config"
+	"larb/policy/grants"
 	"larb/policy/trust"
 )
 
@@ -107,9 +108,12 @@ func revokeTrust(c *cli.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	for _, meaning := range []string{path, paths.Real(path)} {
+		err = errors.Join(err, grants.Store{Dir: own.State}.Clear(trust.Project{Path: meaning}))
+	}
 	if revoked {
 		say("revoked trust in " + path)
-		err = audit.Log{Dir: own.State}.Append(audit.Record{Event: audit.Revoke, Project: path, Actor: "person"})
+		err = errors.Join(err, audit.Log{Dir: own.State}.Append(audit.Record{Event: audit.Revoke, Project: path, Actor: "person"}))
 	} else {
 		say(path + " was not trusted")
 	}
