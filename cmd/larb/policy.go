@@ -105,9 +105,7 @@ func explainPolicy(c *cli.Context) error {
 			return err
 		}
 	}
-	if p.dir != p.Path {
-		request.Dir = p.dir
-	}
+	request.Dir = p.dir
 	v := gate.Decide(c.Context, request)
 	if c.Bool("json") {
 		return printJSON(os.Stdout, v)

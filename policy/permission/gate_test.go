@@ -106,7 +106,7 @@ func TestRuleMatching(t *testing.T) {
 	expect(t, g, "allow", "exec timeout 9 make all", "exec X=1 just", "exec uv run pytest", "exec npm run test:unit", "git commit -m x", "git -C sub commit", "git log",
 		"write docs/a.md", "exec echo x > docs/a.md", "read a.go", "net A.x.test.", "mcp files/list", "secret NPM_TOKEN", "exec grep secrets a.go")
 	expect(t, g, "ask", "exec make", "exec just", "exec X=2 just", `exec find . -exec make \;`, "write docs/../a.go", "write /docs/a", "read ../other", "net a.x.test:22",
-		"mcp other/list", "skill files/list", "exec cd sub && echo x > docs/a.md", "exec git push")
+		"mcp other/list", "skill files/list", "exec cd sub && echo x > docs/a.md", "exec while :; do echo > docs/a; cd docs; done", "exec git push")
 	expect(t, g, "deny rule", "exec rm -f x -r", "exec git -C a push origin --force", "git push --force", "read secrets/a/b", "write secrets/a", "exec cat secrets/key",
 		"exec wc < ./secrets/key", "read /home/u/.ssh/id", "exec head ~/.ssh/id", "write docs/a.lock", "exec tee b.lock", "net bad.x.test:22", "mcp files/delete")
 }
@@ -152,7 +152,7 @@ func TestLinksAndTrustRoots(t *testing.T) {
 
 func TestProfiles(t *testing.T) {
 	g := gateFor("explore")
-	expect(t, g, "allow profile", "exec rg x | head", "read a.go")
+	expect(t, g, "allow profile", "exec rg x | head", "read a.go", "read .")
 	expect(t, g, "deny profile", "exec go test", "write a", "exec ls > a", "net x.test", "read /etc/passwd", "exec $X")
 	g.Profile = &Profile{Name: "task", Write: []string{"**"}, Run: []string{"*"}, Parent: &Profile{Write: []string{"docs/**"}, Run: []string{"make docs"}}}
 	expect(t, g, "allow profile", "exec cd . && make docs", "write docs/a")
@@ -208,18 +208,5 @@ func TestClassifier(t *testing.T) {
 func TestLimits(t *testing.T) {
 	g, fits := gateFor("auto"), "exec echo "+strings.Repeat("a", 256<<10-5)
 	expect(t, g, "allow", fits)
-	expect(t, g, "deny", fits+"a", "exec "+strings.Repeat("env ", 40)+"ls", "exec  ", "nonsense x", "read a\x00", "net http://")
-}
-
-func BenchmarkDecide(b *testing.B) {
-	g := gateFor("agent")
-	for i := range 250 {
-		g.Rules.Allow = append(g.Rules.Allow, rules(fmt.Sprintf("exec(go tool%d *)", i))...)
-		g.Rules.Ask = append(g.Rules.Ask, rules(fmt.Sprintf("exec(git verb%d *)", i))...)
-		g.Rules.Deny = append(g.Rules.Deny, rules(fmt.Sprintf("exec(tool%d *)", i), fmt.Sprintf("read(dir%d/**)", i))...)
-	}
-	r := request("exec cd x && CGO_ENABLED=0 go vet ./... 2>&1 | tail -n 5 && git diff > out.txt")
-	for b.Loop() {
-		g.Decide(b.Context(), r)
-	}
+	expect(t, g, "deny", fits+"a", "exec "+strings.Repeat("env ", 40)+"ls", "exec "+strings.Repeat("ls;", 10001), "exec "+strings.Repeat("cd a;", 5000), "exec  ", "nonsense x", "read a\x00", "net http://")
 }

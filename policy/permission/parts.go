@@ -50,6 +50,9 @@ type call struct {
 }
 
 func (g *Gate) analyse(r Request) (*call, error) {
+	if r.Dir == g.Project.Path {
+		r.Dir = "" // one spelling, for an exact grant
+	}
 	c := &call{Request: r}
 	dir := cmp.Or(r.Dir, g.Project.Path)
 	switch {

@@ -127,7 +127,7 @@ func (r *Rule) covers(p *part) bool {
 	case p.command != nil:
 		// A rule may spell out a wrapper together with what it wraps.
 		for c := p.command; c != nil; c = c.Outer {
-			if r.command.Covers(c) && (c == p.command || r.command.Names(p.command.Name()) && len(p.command.Env) == 0 && p.command.Args[0].Text == p.command.Name()) {
+			if r.command.Covers(c) && (c == p.command || r.spellsOut(p.command)) {
 				return true
 			}
 		}
@@ -140,6 +140,10 @@ func (r *Rule) covers(p *part) bool {
 		return p.resolved().is(r.glob)
 	}
 	return matchName(r.glob, p.text)
+}
+
+func (r *Rule) spellsOut(c *shell.Command) bool {
+	return len(c.Env) == 0 && len(c.Args) > 0 && r.command.Names(c.Args[0].Text)
 }
 
 // matchName lets "files" and "*" stand for every tool of a server or a skill.

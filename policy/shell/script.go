@@ -19,7 +19,7 @@ const MaxLine = 256 << 10
 
 var (
 	errTooLong = errors.New("the command is longer than 256 KiB; put the text in a file")
-	errTooDeep = errors.New("the command wraps other commands too deeply to be checked; write it more plainly")
+	errTooDeep = errors.New("the command has too many parts, or nests them too deeply, to be checked; split it")
 )
 
 // Script is all that a line holds, at any depth and on every branch.

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	maxDepth = 32          // of wrappers
-	maxWork  = 8 * MaxLine // bytes parsed or made by expansion
-	maxDirs  = 15          // that a line may be in
-	maxDir   = 4096        // bytes in one of them
+	maxDepth    = 32          // of wrappers
+	maxWork     = 8 * MaxLine // bytes parsed or made by expansion
+	maxDirs     = 15          // that a line may be in
+	maxCommands = 10000
 )
 
 // walker gathers a Script from syntax trees.
@@ -33,6 +33,7 @@ type scope struct {
 	input      *Word  // standard input, if the line spells it out
 	function   string
 	concurrent bool
+	repeats    bool
 }
 
 func (w *walker) finish() (*Script, error) {
@@ -74,18 +75,21 @@ func (w *walker) script(source string, s scope) {
 	if s.source != source {
 		w.hide("it holds a carriage return, a NUL or a byte that is not UTF-8")
 	}
-	parser := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true))
+	parser := syntax.NewParser(syntax.Variant(syntax.LangBash))
 	// Bash runs the lines that come before a syntax error.
 	for stmt, err := range parser.StmtsSeq(strings.NewReader(s.source)) {
 		if err != nil {
 			w.hide("it is not valid bash: " + err.Error())
 			break
 		}
-		w.walk(stmt, s)
+		if w.walk(stmt, s); w.work > maxWork {
+			break
+		}
 	}
+	// Bash ends a comment at the line's end, whatever comes before it.
 	for line := range strings.Lines(s.source) {
-		if strings.HasSuffix(line, "\\\n") && (strings.HasPrefix(line, "#") || strings.Contains(line, " #") || strings.Contains(line, "\t#")) {
-			w.hide("a comment ends in a backslash, which shells read differently")
+		if strings.HasSuffix(line, "\\\n") && strings.Contains(line, "#") {
+			w.hide("a line with a # ends in a backslash, which parsers read differently")
 		}
 	}
 }
@@ -96,10 +100,6 @@ func (w *walker) walk(root syntax.Node, s scope) {
 		case *syntax.Stmt:
 			w.statement(n, s)
 			return false
-		case *syntax.Comment:
-			if strings.HasSuffix(n.Text, "\n") {
-				w.hide("a comment ends in a backslash, which shells read differently")
-			}
 		case *syntax.CmdSubst, *syntax.ProcSubst:
 			w.unresolved("it uses the output of another command")
 		case *syntax.ParamExp:
@@ -142,9 +142,6 @@ func (w *walker) deeper(s *scope) bool {
 
 func (w *walker) statement(stmt *syntax.Stmt, s scope) {
 	s.concurrent = s.concurrent || stmt.Background
-	for i := range stmt.Comments {
-		w.walk(&stmt.Comments[i], s)
-	}
 	var outputs []*syntax.Redirect // into a process, which the command feeds
 	for _, r := range stmt.Redirs {
 		if p, ok := r.Word.Parts[0].(*syntax.ProcSubst); ok && p.Op == syntax.CmdOut {
@@ -202,6 +199,9 @@ func (w *walker) command(cmd syntax.Command, s scope) {
 			s.function = n.Name.Value
 		}
 		w.statement(n.Body, s)
+	case *syntax.WhileClause, *syntax.ForClause:
+		s.repeats = true
+		w.walk(n, s)
 	default:
 		w.walk(n, s)
 	}
@@ -275,6 +275,10 @@ func (w *walker) redirect(r *syntax.Redirect, s *scope) {
 
 // add lists a command, and then those that it runs.
 func (w *walker) add(c Command, s scope) {
+	if len(w.Commands) == maxCommands || w.work > maxWork {
+		w.work = maxWork + 1
+		return
+	}
 	c.Outer, c.Download, c.dirs = s.outer, s.download, w.dirs
 	if len(c.Args) > 0 && c.Args[0].Kind != Literal {
 		w.hide("the name of a program is not known until it runs")
@@ -285,7 +289,7 @@ func (w *walker) add(c Command, s scope) {
 	case "curl", "wget", "wget2", "fetch", "aria2c", "http", "https", "xh", "nc", "ncat", "netcat", "socat":
 		w.downloads, w.download = w.downloads+1, name
 	case "cd", "pushd":
-		w.changeDir(Operands(c.Args[1:]))
+		w.changeDir(Operands(c.Args[1:]), s)
 	case "export", "declare", "typeset", "local", "readonly":
 		for _, arg := range c.Args[1:] {
 			if a, ok := asAssignment(arg); ok {
@@ -303,7 +307,7 @@ func (w *walker) add(c Command, s scope) {
 }
 
 // changeDir keeps the old directories too, since a cd may fail or be in a subshell.
-func (w *walker) changeDir(operands []Word) {
+func (w *walker) changeDir(operands []Word, s scope) {
 	to := Word{Text: "~", Kind: Literal}
 	if len(operands) > 0 {
 		to = operands[0]
@@ -312,8 +316,12 @@ func (w *walker) changeDir(operands []Word) {
 	if to.Kind != Literal || to.Text == "-" {
 		w.unresolved("a cd does not name one plain directory")
 	}
-	if len(added[len(added)-1]) > maxDir {
-		w.hide("a cd names too long a directory")
+	if s.repeats {
+		w.unresolved("it changes directory in a loop")
+	}
+	const maxPath = 4096
+	if longest := len(added[len(added)-1]); longest > maxPath || !w.afford(longest*len(added)) {
+		w.work = maxWork + 1
 		return
 	}
 	if w.dirs = slices.Concat(w.dirs, added); len(w.dirs) > maxDirs {
