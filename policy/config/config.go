@@ -74,6 +74,10 @@ type Provider struct {
 	Model     string `toml:"model"`
 	BaseURL   string `toml:"base_url"`
 	APIKeyEnv string `toml:"api_key_env"`
+
+	// In tokens. Zero leaves each to what is known of the model.
+	ContextWindow int64 `toml:"context_window"`
+	MaxOutput     int64 `toml:"max_output"`
 }
 
 // Price is in dollars per million tokens. A cache rate of zero was not given.

@@ -76,6 +76,8 @@ var keys = []key{
 	{name: "provider.model", repo: proposes, check: word},
 	{name: "provider.base_url", check: webURL},
 	{name: "provider.api_key_env", check: envName},
+	{name: "provider.context_window", check: count},
+	{name: "provider.max_output", check: count},
 
 	{name: "prices.*.input", check: price, required: true},
 	{name: "prices.*.output", check: price, required: true},
