@@ -36,6 +36,9 @@ type Options struct {
 	HostPorts []uint16
 	Outside   Outside
 	Record    func(Flow) error
+	// Injector, if set, needs RecordSecret, which is told the first time that a secret goes to a host.
+	Injector     *Injector
+	RecordSecret func(name string, to hosts.Target) error
 
 	// Redirect is the loopback port to which the sandbox's kernel sends outbound connections, or 0.
 	Redirect uint16
@@ -72,7 +75,9 @@ func Open(ctx context.Context, inside Inside, o Options) (*Egress, error) {
 	e := &Egress{options: o, inside: inside, dialer: NewDialer(o.Policy, o.Outside, o.Record), redirected: o.Redirect != 0 && !o.Off,
 		addresses: map[hosts.Host]netip.Addr{}, names: map[netip.Addr]hosts.Host{}}
 	e.ctx, e.stop = context.WithCancel(ctx)
-	e.proxy = sync.OnceValue(func() *goproxy.ProxyHttpServer { return newProxy(e.dialer.Transport()) })
+	e.proxy = sync.OnceValue(func() *goproxy.ProxyHttpServer {
+		return newProxy(&injecting{Injector: o.Injector, next: e.dialer.Transport(), used: o.RecordSecret})
+	})
 	if err := e.listen(); err != nil {
 		e.stop()
 		return nil, err

@@ -1,11 +1,179 @@
 package netproxy
 
 import (
+	"compress/gzip"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"io"
 	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
 
 	"larb/policy/hosts"
+	"larb/policy/secret"
 )
 
-func (e *Egress) injects(hosts.Target) bool { return false }
+// Secret is a value that the sandbox may use with one host, and never sees.
+type Secret struct {
+	Name   string
+	Target hosts.Target
+	Value  secret.Value
+}
 
-func (e *Egress) openTLS(c *client, _ hosts.Target) (net.Conn, string) { return c, "http" }
+// Injector swaps stand-ins for secrets. A nil one has none.
+type Injector struct {
+	// Env sets each secret's variable to its stand-in.
+	Env []string
+	// Authority is the certificate, in PEM, that clients in the sandbox must trust.
+	Authority []byte
+
+	secrets  []Secret
+	standIns map[string]string
+	mask     secret.Mask
+	tls      *tls.Config
+}
+
+// NewInjector makes the stand-ins and the certificate for one sandbox.
+func NewInjector(secrets []Secret) (*Injector, error) {
+	certificate, authority, err := newCertificate(secrets)
+	in := &Injector{Authority: authority, secrets: secrets, standIns: map[string]string{},
+		tls: &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"http/1.1"}}}
+	var values []secret.Value
+	for _, s := range secrets {
+		if in.standIns[s.Name] == "" {
+			in.standIns[s.Name] = "larb-stand-in-" + strings.ToLower(rand.Text())
+			in.Env, values = append(in.Env, s.Name+"="+in.standIns[s.Name]), append(values, s.Value)
+		}
+	}
+	in.mask = secret.NewMask(values...)
+	return in, err
+}
+
+func (in *Injector) serves(t hosts.Target) bool {
+	return in != nil && slices.ContainsFunc(in.secrets, func(s Secret) bool { return s.Target == t })
+}
+
+// open takes the place of the server in c's TLS, if t gets a secret and c speaks TLS.
+func (in *Injector) open(c *client, t hosts.Target) (conn net.Conn, scheme string) {
+	if !in.serves(t) {
+		return c, "http"
+	}
+	first := make([]byte, 1)
+	n, _ := c.Read(first)
+	if c.early = append(first[:n], c.early...); first[0] != tlsHandshake {
+		return c, "http"
+	}
+	return tls.Server(c, in.tls), "https"
+}
+
+// authenticationHeaders are the only places where a stand-in is swapped. A server
+// may store or publish any other header, and so hand the secret back.
+var authenticationHeaders = []string{
+	"Authorization", "X-Api-Key", "Api-Key", "Apikey", "X-Goog-Api-Key", "X-Auth-Token", "X-Access-Token", "X-Api-Token",
+	"Private-Token", "Job-Token", "X-Vault-Token", "X-Jfrog-Art-Api", "X-Nuget-Apikey", "Circle-Token", "Dd-Api-Key", "Ocp-Apim-Subscription-Key",
+}
+
+// swap returns a header's value with the secrets of t in it, and their names.
+func (in *Injector) swap(value string, t hosts.Target) (swapped string, names []string) {
+	scheme, encoded, _ := strings.Cut(value, " ")
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	basic := err == nil && strings.EqualFold(scheme, "Basic")
+	if swapped = value; basic {
+		swapped = string(decoded)
+	}
+	for _, s := range in.secrets {
+		if s.Target == t && strings.Contains(swapped, in.standIns[s.Name]) {
+			swapped, names = strings.Replace(swapped, in.standIns[s.Name], s.Value.Expose(), 1), append(names, s.Name)
+		}
+	}
+	if basic {
+		swapped = scheme + " " + base64.StdEncoding.EncodeToString([]byte(swapped))
+	}
+	return swapped, names
+}
+
+// injecting is the transport of a sandbox that has secrets. It goes by the URL that
+// next will dial and verify, whatever connection the request came in on.
+type injecting struct {
+	*Injector
+	next http.RoundTripper
+	// used is told the first time that a secret goes to a host, and can stop it.
+	used func(name string, t hosts.Target) error
+	told sync.Map
+}
+
+func (in *injecting) RoundTrip(r *http.Request) (*http.Response, error) {
+	target, err := targetOf(r.URL)
+	if err != nil || r.URL.Scheme != "https" || !in.serves(target) {
+		return in.next.RoundTrip(r)
+	}
+	r = r.Clone(r.Context())
+	for _, header := range authenticationHeaders {
+		for i, value := range r.Header[header] {
+			swapped, names := in.swap(value, target)
+			for _, name := range names {
+				if _, told := in.told.Load(name+"@"+target.String()); !told && in.used(name, target) != nil {
+					return nil, Refusal{Target: target.String(), Reason: "the use of " + name + " could not be written to the audit log"}
+				}
+				in.told.Store(name+"@"+target.String(), true)
+				r.Header[header][i] = swapped
+			}
+		}
+	}
+	// An echo can be found only in what is not compressed.
+	r.Header.Set("Accept-Encoding", "identity")
+	r.Header.Del("Sec-Websocket-Extensions")
+	response, err := in.next.RoundTrip(r)
+	if _, refused := errors.AsType[Refusal](err); refused {
+		return nil, err
+	} else if err != nil {
+		return nil, errors.New(in.mask.String(err.Error())) // it may quote a malformed answer
+	}
+	if err := in.maskResponse(response); err != nil {
+		response.Body.Close()
+		return nil, err
+	}
+	return response, nil
+}
+
+func (in *Injector) maskResponse(response *http.Response) (err error) {
+	response.Trailer = nil
+	for _, values := range response.Header {
+		for i := range values {
+			values[i] = in.mask.String(values[i])
+		}
+	}
+	var body io.Reader = response.Body
+	switch encoding := strings.ToLower(strings.Join(response.Header["Content-Encoding"], ",")); {
+	case response.Body == http.NoBody:
+		return nil
+	case encoding == "gzip":
+		if body, err = gzip.NewReader(body); err != nil {
+			return err
+		}
+		response.Header.Del("Content-Encoding")
+		response.Header.Del("Content-Length")
+	case encoding != "" && encoding != "identity":
+		return errors.New("the server compressed its answer, which may hold the secret, in a way that larb cannot read")
+	}
+	if stream, upgraded := response.Body.(upgradedBody); upgraded {
+		response.Body = maskedStream{stream, in.mask.Reader(body)}
+		return nil
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{in.mask.Reader(body), response.Body}
+	return nil
+}
+
+type maskedStream struct {
+	upgradedBody
+	masked io.Reader
+}
+
+func (s maskedStream) Read(p []byte) (int, error) { return s.masked.Read(p) }

@@ -50,7 +50,7 @@ const proxyUser = "larb"
 
 // serveRequests answers the requests on a connection that was made to t.
 func (e *Egress) serveRequests(c *client, t hosts.Target) {
-	conn, scheme := e.openTLS(c, t)
+	conn, scheme := e.options.Injector.open(c, t)
 	serveConn(conn, func(w http.ResponseWriter, r *http.Request) {
 		if named, _ := hosts.ParseTarget(r.Host, t.Port); r.Host != "" && named != t || r.Method == http.MethodConnect {
 			refuse(w, e.dialer.tally.note(Refusal{Target: t.String(), Reason: fmt.Sprintf("the request is for another host, %.260q", r.Host)}))

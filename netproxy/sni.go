@@ -9,7 +9,10 @@ import (
 	"net"
 )
 
-const maxHello = 32 << 10
+const (
+	maxHello     = 32 << 10
+	tlsHandshake = 22 // the first byte that a TLS client sends
+)
 
 var errNotTLS = errors.New("not a TLS handshake")
 

@@ -42,7 +42,7 @@ func (c *client) Close() error {
 // tunnel is where both doors meet: it carries c to t, if that is allowed, and closes c.
 // established, if not empty, is what c waits for before it speaks.
 func (e *Egress) tunnel(c *client, t hosts.Target, established string) {
-	if t.Port == 80 || e.injects(t) { // here each request is judged, and not the connection
+	if t.Port == 80 || e.options.Injector.serves(t) { // here each request is judged, and not the connection
 		_, _ = io.WriteString(c, established)
 		e.serveRequests(c, t)
 		return
@@ -103,11 +103,11 @@ func turnAway(c *client, reason error, speaksHTTP bool) {
 		line, _, _ := strings.Cut(string(first[:n]), "\r\n")
 		speaksHTTP = strings.Contains(line, " HTTP/1.")
 	}
-	const handshake, accessDenied = 22, "\x15\x03\x03\x00\x02\x02\x31"
+	const accessDenied = "\x15\x03\x03\x00\x02\x02\x31"
 	switch {
 	case speaksHTTP:
 		_ = explain(reason).Write(c) //nolint:bodyclose // Write closes it
-	case first[0] == handshake:
+	case first[0] == tlsHandshake:
 		_, _ = io.WriteString(c, accessDenied)
 	default:
 		_ = c.SetLinger(0)

@@ -24,6 +24,7 @@ func networkFlags() []cli.Flag {
 		listFlag("allow", "let it reach `HOST[:PORT]`, *.DOMAIN, or "+strings.Join(hosts.Presets(), ", ")),
 		listFlag("allow-private", "let allowed hosts lie in the private or loopback range `CIDR`"),
 		switchFlag("ask", "ask on the terminal about each host that is not allowed"),
+		listFlag("secret", "let it use the variable with that host, and never see its value: `NAME@HOST[:PORT]`"),
 		listFlag("publish", "reach a server inside from this machine's loopback: `[HOSTPORT:]PORT`"),
 		listFlag("host-port", "let it reach `PORT` of this machine's loopback"),
 		&cli.StringFlag{Name: "network", Usage: "`none|allowlist`; none overrides every setting and grant"},
@@ -31,7 +32,7 @@ func networkFlags() []cli.Flag {
 }
 
 func applyNetworkFlags(c *cli.Context, n *config.Network) error {
-	if len(c.StringSlice("allow")) > 0 || c.Bool("ask") {
+	if c.IsSet("allow") || c.IsSet("secret") || c.Bool("ask") {
 		n.Mode = "allowlist"
 	}
 	if err := parseFlag(c, "network", &n.Mode, like("network.mode", asIs)); err != nil {
@@ -50,6 +51,7 @@ func applyNetworkFlags(c *cli.Context, n *config.Network) error {
 	}{
 		{"allow", "network.allow", &n.Allow}, {"allow-private", "network.private", &n.Private},
 		{"publish", "network.publish", &n.Publish}, {"host-port", "network.host_ports", &ports},
+		{"secret", "network.secrets", &n.Secrets},
 	} {
 		for _, value := range c.StringSlice(flag.name) {
 			if addr, err := netip.ParseAddr(value); err == nil && flag.name == "allow-private" {

@@ -136,7 +136,8 @@ func hostRule(s string) error { return hosts.CheckRule(s) }
 
 func secret(s string) error {
 	name, host, _ := strings.Cut(s, "@")
-	return demand(envName(name) == nil && hostRule(host) == nil, "must be NAME@HOST[:PORT]")
+	_, err := hosts.ParseTarget(host, 443)
+	return demand(envName(name) == nil && err == nil, "must be NAME@HOST[:PORT]")
 }
 
 // permissionRule refuses the forms that would silently match nothing.

@@ -190,7 +190,6 @@ func unsupported(c config.Config) error {
 	s := c.Sandbox
 	for key, set := range map[string]bool{
 		"sandbox.draft": s.Draft, "sandbox.model_api": s.ModelAPI != "",
-		"network.secrets": len(c.Network.Secrets) > 0,
 	} {
 		if set {
 			return problem.With(fmt.Errorf("this version of larb cannot enforce %s", key), "find it with larb config show, and remove it")

@@ -23,7 +23,7 @@ import (
 type Network struct {
 	netproxy.Options
 	presets.Expansion
-	allowed []string // as the user wrote them
+	allowed, secrets []string // as the user wrote them
 }
 
 // Network gathers the hosts that settings, rules and grants allow and deny.
@@ -41,7 +41,7 @@ func (r Request) Network() (n Network, err error) {
 			rules = append(rules, grant.Rule)
 		}
 		n.allowed = slices.Concat(settings.Allow, netRules(rules))
-		n.Off = len(n.allowed) == 0 && !settings.Ask && settings.Mode == ""
+		n.Off = len(n.allowed)+len(settings.Secrets) == 0 && !settings.Ask && settings.Mode == ""
 	}
 	if n.Expansion, err = user.Expand(n.allowed); err != nil {
 		return n, err
@@ -51,6 +51,12 @@ func (r Request) Network() (n Network, err error) {
 		return n, err
 	}
 	n.Allow, n.Deny = n.Rules, denied.Rules
+	if !n.Off {
+		if err := r.addSecrets(&n); err != nil {
+			return n, err
+		}
+		n.addAuthorities(r.Config.Sandbox.Image == "system")
+	}
 	if settings.Ask && r.AskHost != nil {
 		n.Ask = r.ask
 	}
@@ -105,12 +111,18 @@ func (n Network) shape(wanted *workspace.Request) error {
 			"use --seccomp default, or --network none")
 	}
 	wanted.Env, wanted.Files = slices.Concat(n.Env, wanted.Env), n.Files
+	if n.Injector != nil { // but --env never undoes a stand-in
+		wanted.Env = append(wanted.Env, n.Injector.Env...)
+	}
 	return nil
 }
 
 func (n Network) grants() (list []string) {
 	for _, rule := range n.allowed {
 		list = append(list, "allow "+rule)
+	}
+	for _, item := range n.secrets {
+		list = append(list, "secret "+item)
 	}
 	for _, prefix := range n.Private {
 		if !n.Off {
@@ -136,6 +148,7 @@ func (r Request) RecordFlow(id string) func(netproxy.Flow) error {
 
 func (run *Run) openNetwork(ctx context.Context, n Network) (err error) {
 	n.Record, n.Redirect = run.request.RecordFlow(run.ID), run.Network.Redirect
+	n.RecordSecret = run.request.recordSecret(run.ID)
 	n.Shared = run.Isolation.Level != sandbox.Container || run.Workspace.Plan.Seccomp == seccomp.Strict
 	run.networkOff = n.Off
 	if run.Egress, err = netproxy.Open(ctx, run.Sandbox, n.Options); err != nil {
