@@ -60,6 +60,8 @@ func isolation(abi int) sandbox.Isolation {
 func unsupported(plan *sandbox.Plan, abi int) error {
 	var what string
 	switch {
+	case plan.Confined: // under Landlock, any file's name can be seen and its mode changed
+		what = "the confinement of a worker, a skill or an MCP server"
 	case plan.Image != "":
 		what = "--image"
 	case plan.CustomSeccomp != nil || plan.Seccomp == seccomp.Debug:

@@ -45,6 +45,8 @@ type Request struct {
 	Dir string
 	// Config is the settings in force. Its relative paths are relative to the project.
 	Config config.Config
+	// Confine, if set, narrows the sandbox to a part of the project and gives it a home of its own.
+	Confine *workspace.Confinement
 	// Untrusted are further directories from which no program may be taken.
 	Untrusted []string
 	// Actor and Command say, for the record, who wants the sandbox and for what.
@@ -213,6 +215,7 @@ func (r Request) workspace() workspace.Request {
 	return workspace.Request{
 		Own: r.Own, Project: r.Project, Dir: r.Dir, Writable: r.Trust == trust.Full, GitWrite: settings.GitWrite,
 		Read: absolute(settings.Read), Write: absolute(settings.Write), Hide: settings.Hide, Env: settings.Env, Seccomp: settings.Seccomp,
+		Confine: r.Confine,
 	}
 }
 
@@ -230,7 +233,9 @@ func (r Request) grants() []string {
 		name, _, _ := strings.Cut(variable, "=")
 		grants = append(grants, "env "+name)
 	}
-	if settings.GitWrite {
+	if r.Confine != nil {
+		grants = append(grants, fmt.Sprintf("confined as %s to read %q and write %q", r.Confine.Home, r.Confine.Read, r.Confine.Write))
+	} else if settings.GitWrite {
 		grants = append(grants, "git-write")
 	}
 	if settings.Seccomp != "default" {

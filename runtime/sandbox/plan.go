@@ -36,6 +36,9 @@ type Plan struct {
 	Egress, Forwarding bool
 	// Image names the OCI image that the mounts show, if they do.
 	Image string
+	// Confined says that the mounts are a promise to someone less trusted than the
+	// user, which no backend may weaken.
+	Confined bool
 
 	// Env and Dir are for the commands. They go to the guest and never to an engine.
 	Env []string `json:"-"`

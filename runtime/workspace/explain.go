@@ -86,6 +86,8 @@ func (w *Workspace) explainWrite(line string) string {
 		inGit := w.git.common != "" && paths.Within(path, w.git.common) || slices.Contains(strings.Split(path, "/"), ".git")
 		switch {
 		case m.Access == sandbox.Writable || m.Access == sandbox.Scratch:
+		case w.request.Confine != nil:
+			return w.relative(path) + " is not among the paths that this sandbox may write"
 		case !w.request.Writable && (inGit || paths.Within(path, project)):
 			return readOnlyProject
 		case m.Access == sandbox.Hidden && paths.Within(path, project):

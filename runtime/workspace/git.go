@@ -22,7 +22,7 @@ const maxSubmoduleDepth = 16
 func (w *Workspace) protectGit() error {
 	project := w.request.Project.Path
 	w.git = w.findRepository(project)
-	if common := w.git.common; common != "" && !paths.Within(common, project) {
+	if common := w.git.common; common != "" && !paths.Within(common, project) && w.showsGit() {
 		if err := w.mountGitDir(common); err != nil {
 			return err
 		}

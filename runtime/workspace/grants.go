@@ -76,6 +76,9 @@ func (w *Workspace) grant(flag, spelled string, access sandbox.Access) error {
 	if access == sandbox.Writable && (paths.Within(path, w.inProject(".git")) || paths.Within(path, w.inProject(".larb"))) {
 		return problem.With(fmt.Errorf("%w: %s, which holds what the host obeys", ErrTooWide, name), "to let git commit, use --git-write")
 	}
+	if w.request.Confine != nil && paths.Within(path, project) {
+		return nil
+	}
 	if !w.mounts.shows(spelled) && spelled != path {
 		w.Plan.Links[spelled] = path
 	}
@@ -117,6 +120,9 @@ func (w *Workspace) protect(path string) error {
 	}
 	if resolved == w.request.Project.Path {
 		return nil
+	}
+	if w.request.Confine != nil { // a glob may have made a part of it writable
+		return w.makeReadOnly(resolved)
 	}
 	return w.mounts.guard(resolved)
 }

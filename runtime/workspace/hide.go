@@ -66,6 +66,9 @@ func (w *Workspace) hideInProject(path string) error {
 			return problem.With(fmt.Errorf("%s is in %s, which is hidden", spelled, path), "show all of it with --read "+text.Word(w.relative(path)))
 		}
 	}
+	if w.frame != nil {
+		return w.withhold(path) // which passes over what is absent
+	}
 	return w.hide(path)
 }
 

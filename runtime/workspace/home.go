@@ -38,6 +38,9 @@ func (w *Workspace) projectCache() string { return Homes(w.request.Own, w.reques
 // privateHome differs for read-only runs, so that one cannot plant a file for a
 // run that may write.
 func (w *Workspace) privateHome() string {
+	if c := w.request.Confine; c != nil {
+		return filepath.Join(w.projectCache(), "confined", c.Home, "home")
+	}
 	if w.request.Writable {
 		return filepath.Join(w.projectCache(), "full")
 	}
@@ -180,4 +183,9 @@ func (w *Workspace) leaseHome(root *os.Root) (err error) {
 }
 
 // Close releases the private home, once the sandbox has ended.
-func (w *Workspace) Close() error { return w.lease.Close() }
+func (w *Workspace) Close() error {
+	if w.frame != nil {
+		w.frame.Close()
+	}
+	return w.lease.Close()
+}

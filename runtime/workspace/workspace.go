@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"larb/images"
+	"larb/internal/lease"
 	"larb/internal/paths"
 	"larb/policy/trust"
 	"larb/runtime/sandbox"
@@ -45,6 +46,8 @@ type Request struct {
 	Image   Image
 	// Files are further read-only files, by absolute path.
 	Files map[string][]byte
+	// Confine, if set, narrows what is seen of the project.
+	Confine *Confinement
 }
 
 // Workspace is a Plan, and what is needed to report on its use.
@@ -61,12 +64,19 @@ type Workspace struct {
 	watched []watchedPath
 	made    []string // in the private home
 	lease   *os.File
+	frame   *lease.Dir // stands in for a project that is seen in part
 }
 
 // Build plans a sandbox, and prepares its private home. The caller must call Close.
 func Build(r Request) (*Workspace, error) {
 	if err := CheckProject(r.Own, r.Project.Path); err != nil {
 		return nil, err
+	}
+	if r.Confine != nil {
+		if err := r.Confine.check(); err != nil {
+			return nil, err
+		}
+		r.GitWrite = false
 	}
 	w := &Workspace{request: r, mounts: mounts{}, Plan: &sandbox.Plan{
 		Dir: r.Dir, Files: map[string][]byte{}, Links: map[string]string{}}}
@@ -91,6 +101,7 @@ func Build(r Request) (*Workspace, error) {
 		w.hideSecrets,
 		w.obeyDenials,
 		w.mounts.pinGuarded,
+		w.unguardFrame,
 		func() error { return w.setEnvironment(tools()) },
 		w.configureGit,
 		w.furnishHome,
@@ -169,6 +180,9 @@ func (w *Workspace) mountProject() error {
 	}
 	if w.mounts[project.Path].ID.Inode != project.Inode {
 		return fmt.Errorf("%s is no longer the directory that was trusted", project.Path)
+	}
+	if err := w.confine(); err != nil {
+		return err
 	}
 	return w.protect(w.inProject(".larb"))
 }
