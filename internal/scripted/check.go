@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-const exceedsWindow = "Your input exceeds the context window of this model."
+const exceedsWindow = "your input exceeds the context window of this model"
 
 // check applies the rules that the protocols share.
 func (s *Server) check(r Request) error {

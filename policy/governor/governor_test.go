@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -176,18 +177,29 @@ func TestSizer(t *testing.T) {
 	}
 }
 
+// BenchmarkReserve takes turns between a new ledger and one with a million calls.
 func BenchmarkReserve(b *testing.B) {
+	var ledgers []*Ledger
+	a := account(1e6)
 	for _, rows := range []int{1, 1_000_000} {
-		l, a := open(b, b.TempDir()), account(1e6)
+		l := open(b, b.TempDir())
 		must(must(l.Reserve(b.Context(), a, call())).Settle(usage.Tokens{}))
 		must(l.db.Exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
 			INSERT INTO calls (time, day, session, run, project, vendor, model, owner, state, cost, tokens)
 			SELECT i, date('now', 'localtime'), i / 100, i / 10, '/p', 'v', 'm', 'o', 'settled', 0, 0 FROM n;
 			INSERT INTO totals SELECT DISTINCT 'run', run, 0, 0, 0 FROM calls WHERE owner = 'o'; PRAGMA wal_checkpoint(TRUNCATE)`, rows))
-		b.Run(fmt.Sprint(rows, " rows"), func(b *testing.B) {
-			for b.Loop() {
-				must(must(l.Reserve(b.Context(), a, call())).Settle(usage.Tokens{Input: 1}))
-			}
-		})
+		ledgers = append(ledgers, l)
 	}
+	var times [2][]time.Duration
+	for b.Loop() {
+		for i, l := range ledgers {
+			start := time.Now()
+			r := must(l.Reserve(b.Context(), a, call()))
+			times[i] = append(times[i], time.Since(start))
+			must(r.Settle(usage.Tokens{Input: 1}))
+		}
+	}
+	median := func(all []time.Duration) float64 { return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() }
+	b.ReportMetric(1000*median(times[0]), "ms/new")
+	b.ReportMetric(median(times[1])/median(times[0]), "million/new")
 }
