@@ -43,6 +43,9 @@ func TestAMachineWithOnlyPodman(t *testing.T) {
 	onlyOnPath(m, "podman")
 	m.Larb("trust", "--yes").Succeeds().Says("a rootless container (podman)").Omits("REDUCED")
 	m.Run("--json", "--require-isolation", "/bin/true").Succeeds().Says(`"backend":"podman"`).Omits("REDUCED")
+	m.Write(".env", canary)
+	m.Write("~/.ssh/id", canary)
+	m.Run("/bin/cat", "README", ".env", m.Path("~/.ssh/id")).Fails().Says("a project").Omits(canary)
 }
 
 func TestIsolationVanishesAfterTrust(t *testing.T) {
@@ -60,6 +63,28 @@ func TestIsolationVanishesAfterTrust(t *testing.T) {
 
 	m.Setenv("PATH", os.Getenv("PATH"))
 	m.Sh("true").Succeeds().Omits("REDUCED")
+}
+
+func TestBlockedNamespacesNeverLowerIsolationUnasked(t *testing.T) {
+	t.Parallel()
+	m := e2e.Trusted(t)
+	m.Larb("engine", "stop").Succeeds()
+	onlyOnPath(m, "crun", "unshare")
+	blocked := func(command string) e2e.Result {
+		return m.Try(`unshare -Ur /bin/sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"' sh ` + command)
+	}
+	blocked("larb run /bin/touch ran").Exits(126).Says("less isolation", "switched off", "sysctl user.max_user_namespaces")
+	blocked("larb run --trust full --require-isolation /bin/touch ran").Exits(126).Says("isolation is required", "switched off")
+	if m.Exists("ran") {
+		t.Fatal("isolation was lowered without consent")
+	}
+	blocked("larb run --trust full /bin/cat README").Succeeds().Prints("a project\n").Says("REDUCED ISOLATION", "switched off")
+}
+
+func TestTheProcessLimitHoldsWithNoFlag(t *testing.T) {
+	t.Parallel()
+	const threads = "import threading, time\nthreading.stack_size(65536)\nfor i in range(4200): threading.Thread(target=time.sleep, args=[60]).start()"
+	e2e.Trusted(t).Run("python3", "-c", threads).Exits(137).Says("4096 processes", "--pids")
 }
 
 func TestAFailingStartDoesNotChooseAWeakerBackend(t *testing.T) {
