@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -175,6 +176,47 @@ func TestLogins(t *testing.T) {
 	}
 	m.Write("~/bin/docker-credential-test", helper)
 	pull(`{"credHelpers": {"` + r.Host + `": "test"}}`).Succeeds()
+}
+
+// Public registries trade a login for a token, and send blobs from another host, which must get neither.
+func TestTokensAndRedirects(t *testing.T) {
+	t.Parallel()
+	m := e2e.New(t)
+	r := newRegistry(m, "")
+	ref := r.push("tools", of(layer(file("a", "b"))))
+	var challenge atomic.Bool
+	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if got := request.Header.Get("Authorization"); got != "" {
+			t.Errorf("the other host got %s", got)
+		}
+		if challenge.Load() {
+			w.Header().Set("WWW-Authenticate", `Basic realm="storage"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		r.relay.ServeHTTP(w, request)
+	}))
+	defer storage.Close()
+	r.on(func(w http.ResponseWriter, request *http.Request) bool {
+		switch {
+		case request.URL.Path == "/token" && request.FormValue("password") == password:
+			_, _ = w.Write([]byte(`{"access_token": "granted"}`))
+		case request.Header.Get("Authorization") != "Bearer granted":
+			w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+r.Host+`/token",service="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		case strings.Contains(request.URL.Path, "/blobs/"):
+			http.Redirect(w, request, strings.Replace(storage.URL, "127.0.0.1", "localhost", 1)+request.URL.Path, http.StatusTemporaryRedirect)
+		default:
+			return false
+		}
+		return true
+	})
+	m.Larb("image", "pull", ref).Exits(125).Says("refused access")
+	m.Write("~/.docker/config.json", `{"auths": {"`+r.Host+`": {"username": "tester", "password": "`+password+`"}}}`)
+	challenge.Store(true)
+	m.Larb("image", "pull", ref).Exits(125)
+	challenge.Store(false)
+	m.Larb("image", "pull", ref).Succeeds()
 }
 
 func TestCertificatesAreChecked(t *testing.T) {
