@@ -116,7 +116,7 @@ func (in *injecting) RoundTrip(r *http.Request) (*http.Response, error) {
 		for i, value := range r.Header[header] {
 			swapped, names := in.swap(value, target)
 			for _, name := range names {
-				if _, told := in.told.Load(name+"@"+target.String()); !told && in.used(name, target) != nil {
+				if _, told := in.told.Load(name + "@" + target.String()); !told && in.used(name, target) != nil {
 					return nil, Refusal{Target: target.String(), Reason: "the use of " + name + " could not be written to the audit log"}
 				}
 				in.told.Store(name+"@"+target.String(), true)

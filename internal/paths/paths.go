@@ -121,3 +121,12 @@ func Program(name string, untrusted []string) string {
 	}
 	return ""
 }
+
+// TrustedPath is PATH without what lies in the untrusted directories, for a program that runs others.
+func TrustedPath(untrusted []string) string {
+	return strings.Join(slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || slices.ContainsFunc(untrusted, func(bad string) bool {
+			return Within(filepath.Clean(dir), bad) || Within(Real(dir), bad)
+		})
+	}), ":")
+}

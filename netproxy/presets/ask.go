@@ -125,7 +125,7 @@ func (u User) ask(q question) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, q.program, q.args...)
-	cmd.Dir, cmd.Env = "/", append(os.Environ(), "PWD=/", "GOTOOLCHAIN=local", "GOFLAGS=", "GOWORK=off", "PATH="+u.trustedPath())
+	cmd.Dir, cmd.Env = "/", append(os.Environ(), "PWD=/", "GOTOOLCHAIN=local", "GOFLAGS=", "GOWORK=off", "PATH="+paths.TrustedPath(u.Untrusted))
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s %s failed: %w", q.tool, q.args[0], err)
@@ -158,13 +158,4 @@ func (q question) stamp() string {
 		}
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
-}
-
-// trustedPath is for a tool that is a script, and looks for its interpreter.
-func (u User) trustedPath() string {
-	return strings.Join(slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		return !filepath.IsAbs(dir) || slices.ContainsFunc(u.Untrusted, func(bad string) bool {
-			return paths.Within(filepath.Clean(dir), bad) || paths.Within(paths.Real(dir), bad)
-		})
-	}), ":")
 }

@@ -27,6 +27,8 @@ const (
 	Change Event = "change" // a command changed a path that the host may run later
 	Net    Event = "net"    // a connection was allowed or blocked
 	Gate   Event = "gate"   // the gate judged an agent's request
+	Tool   Event = "tool"   // a tool gave a result, of BytesIn
+	Filter Event = "filter" // a result filter ran
 	Torn   Event = "torn"   // Append found an unfinished line; Target holds it and Count its length
 )
 

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +29,7 @@ const Absent = "absent"
 // Digest identifies a file's content.
 func Digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
 
-// File does `read PATH`, `write PATH DIGEST` or `list DIR`, with content on stdin and stdout.
+// File does `read PATH`, `write PATH DIGEST`, `list DIR` or `search PATH PATTERN`, with content on stdin and stdout.
 // No part of a path may be a symbolic link: the gate has judged where the links lead.
 func File(args []string) error {
 	switch {
@@ -44,7 +46,9 @@ func File(args []string) error {
 	case len(args) == 3 && args[0] == "write":
 		return writeFile(args[1], args[2])
 	case len(args) == 2 && args[0] == "list":
-		return listFiles(args[1])
+		return walk(args[1], func(name string, out *bufio.Writer) { _, _ = out.WriteString(name + "\x00") })
+	case len(args) == 3 && args[0] == "search":
+		return search(args[1], args[2])
 	}
 	return errors.New("unknown file operation")
 }
@@ -62,7 +66,7 @@ func openRegular(path string, flags uint64) (*os.File, error) {
 	}
 	f := os.NewFile(uintptr(fd), path)
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
+		return nil, errors.Join(errors.New("not a regular file"), f.Close())
 	}
 	return f, nil
 }
@@ -120,19 +124,24 @@ func makeParents(dir string) error {
 	return unix.Mkdirat(parent, filepath.Base(dir), 0o777)
 }
 
-// listFiles prints each file under dir, relative to it and ended by a NUL byte. A
-// directory that holds no source is printed with a final slash, and not entered.
-func listFiles(dir string) error {
+// walk visits each file under root, by its name relative to root. A directory of
+// dependencies, caches or git's data is named with a final slash, and not entered.
+func walk(root string, visit func(name string, out *bufio.Writer)) error {
+	skipped := []string{".git", ".hg", "node_modules", ".venv", "venv", "__pycache__", ".mypy_cache", ".pytest_cache", ".tox", ".gradle", ".next", "target"}
+	fd, err := unix.Openat2(unix.AT_FDCWD, root, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
 	out := bufio.NewWriter(os.Stdout)
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		name, _ := filepath.Rel(root, path)
 		switch {
-		case name == ".":
-			return err
-		case err != nil, !entry.IsDir():
-			_, err = out.WriteString(name + "\x00")
-			return err
-		case Skipped(entry.Name()):
-			_, _ = out.WriteString(name + "/\x00")
+		case err != nil: // a directory that cannot be read
+		case !entry.IsDir():
+			visit(name, out)
+		case name != "." && slices.Contains(skipped, entry.Name()):
+			visit(name+"/", out)
 			return fs.SkipDir
 		}
 		return nil
@@ -140,7 +149,29 @@ func listFiles(dir string) error {
 	return errors.Join(err, out.Flush())
 }
 
-// Skipped reports whether a directory's name is that of dependencies, caches or git's data.
-func Skipped(name string) bool {
-	return slices.Contains([]string{".git", ".hg", "node_modules", ".venv", "venv", "__pycache__", ".mypy_cache", ".pytest_cache", ".tox", ".gradle", ".next", "target"}, name)
+// search prints the file's name and NUMBER:TEXT for each line that matches, each ended by a NUL byte.
+func search(root, pattern string) error {
+	wanted, err := regexp.Compile(pattern)
+	if err != nil {
+		return err
+	}
+	room := MaxFile / 2
+	return walk(root, func(name string, out *bufio.Writer) {
+		f, err := openRegular(filepath.Join(root, name), unix.O_RDONLY)
+		if err != nil {
+			return
+		}
+		defer f.Close()
+		content, err := readAll(f)
+		if err != nil || room < 0 || bytes.ContainsRune(content, 0) {
+			return
+		}
+		number := 0
+		for line := range bytes.Lines(content) {
+			if number++; room >= 0 && wanted.Match(bytes.TrimRight(line, "\r\n")) {
+				n, _ := fmt.Fprintf(out, "%s\x00%d:%.16000s\x00", name, number, bytes.TrimRight(line, "\r\n"))
+				room -= n
+			}
+		}
+	})
 }

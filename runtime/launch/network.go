@@ -29,7 +29,7 @@ type Network struct {
 // Network gathers the hosts that settings, rules and grants allow and deny.
 func (r Request) Network() (n Network, err error) {
 	settings := r.Config.Network
-	user := presets.User{Own: r.Own, Untrusted: append(r.workspace().Untrusted(), r.Untrusted...)}
+	user := presets.User{Own: r.Own, Untrusted: r.UntrustedDirs()}
 	n.Outside, n.Off = netproxy.System(settings.Proxy, settings.NoProxy), true
 	if settings.Mode != "none" {
 		stored, err := grants.Store{Dir: r.Own.State}.List(r.Project)
@@ -38,7 +38,9 @@ func (r Request) Network() (n Network, err error) {
 		}
 		rules := slices.Clone(r.Config.Permissions.Allow)
 		for _, grant := range stored {
-			rules = append(rules, grant.Rule)
+			if !grant.Exact {
+				rules = append(rules, grant.Rule)
+			}
 		}
 		n.allowed = slices.Concat(settings.Allow, netRules(rules))
 		n.Off = len(n.allowed)+len(settings.Secrets) == 0 && !settings.Ask && settings.Mode == ""
@@ -75,6 +77,9 @@ func (r Request) Network() (n Network, err error) {
 	}
 	return n, err
 }
+
+// UntrustedDirs are those that this sandbox, or an earlier one, can write.
+func (r Request) UntrustedDirs() []string { return append(r.workspace().Untrusted(), r.Untrusted...) }
 
 // netRules returns what is inside each net(...).
 func netRules(rules []string) (patterns []string) {

@@ -112,7 +112,7 @@ func (s *Sandbox) call(ctx context.Context, request guest.Request) (*call, []*os
 	request.ID = c.id
 	var a answer
 	err := s.conn.Send(request)
-	if err == nil || errors.Is(err, unix.EPIPE) || s.hasEnded() { // a guest that has gone is explained below
+	if err == nil || errors.Is(err, unix.EPIPE) || s.Ended() { // a guest that has gone is explained below
 		a, err = await(ctx, s, c.answer)
 	}
 	if err == nil && a.failure != nil {
@@ -143,7 +143,8 @@ func await[T any](ctx context.Context, s *Sandbox, values <-chan T) (value T, er
 	}
 }
 
-func (s *Sandbox) hasEnded() bool {
+// Ended reports whether the guest has gone.
+func (s *Sandbox) Ended() bool {
 	select {
 	case <-s.ended:
 		return true

@@ -1,0 +1,91 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"larb/policy/permission"
+)
+
+type searchInput struct {
+	Pattern string `json:"pattern"`
+	Path    string `json:"path"`
+	Glob    string `json:"glob"`
+}
+
+const maxFound = 500
+
+// scope checks a call's directory and glob. A glob with no slash is for a file's name at any depth.
+func (f *Files) scope(in searchInput) (real string, wanted func(name string) bool, err error) {
+	if !doublestar.ValidatePattern(in.Glob) || strings.Count(in.Glob, "{") > 4 {
+		return "", nil, errors.New("the glob is not valid")
+	}
+	glob := cmp.Or(in.Glob, "*")
+	if !strings.Contains(glob, "/") {
+		glob = "**/" + glob
+	}
+	real, err = f.locate(in.Path)
+	return real, func(name string) bool { return doublestar.MatchUnvalidated(glob, strings.TrimSuffix(name, "/")) }, err
+}
+
+func (f *Files) list(_ context.Context, in searchInput) (Call, error) {
+	real, wanted, err := f.scope(in)
+	return Call{f.request(permission.Read, in.Path), func(ctx context.Context) (string, error) {
+		out, err := f.Box.file(ctx, nil, "list", real)
+		var found []string
+		for name := range strings.SplitSeq(string(out), "\x00") {
+			if name != "" && wanted(name) {
+				found = append(found, strings.TrimPrefix(filepath.Clean(in.Path)+"/", "./")+name)
+			}
+		}
+		return listing(found), err
+	}}, err
+}
+
+func (f *Files) search(_ context.Context, in searchInput) (Call, error) {
+	if _, err := regexp.Compile(in.Pattern); err != nil {
+		return Call{}, err
+	}
+	real, wanted, err := f.scope(in)
+	return Call{f.request(permission.Read, in.Path), func(ctx context.Context) (string, error) {
+		out, err := f.Box.file(ctx, nil, "search", real, in.Pattern)
+		readable := f.readable(ctx, real)
+		var found []string
+		for fields := strings.Split(string(out), "\x00"); len(fields) > 2 && len(found) <= maxFound; fields = fields[2:] {
+			if name := fields[0]; (name == "." || wanted(name)) && readable(filepath.Join(real, name)) {
+				found = append(found, filepath.Join(in.Path, name)+":"+Clip(redact(fields[1]), 400))
+			}
+		}
+		return listing(found), err
+	}}, err
+}
+
+// readable keeps a search of a directory from showing a file that a rule would ask about.
+func (f *Files) readable(ctx context.Context, root string) func(path string) bool {
+	gate, known := *f.Gate, map[string]bool{root: true}
+	gate.Hook = nil
+	return func(path string) bool {
+		if _, ok := known[path]; !ok {
+			v := gate.Decide(ctx, permission.Request{Capability: permission.Read, Subject: path})
+			known[path] = v.Effect == permission.Allow || v.Stage == permission.StageDefault && v.Effect == permission.Ask
+		}
+		return known[path]
+	}
+}
+
+func listing(found []string) string {
+	switch {
+	case len(found) == 0:
+		return "[nothing found]"
+	case len(found) > maxFound:
+		found = append(found[:maxFound], fmt.Sprintf("[only the first %d are shown; narrow the path or the glob]", maxFound))
+	}
+	return strings.Join(found, "\n")
+}
