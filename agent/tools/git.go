@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,10 +9,8 @@ import (
 
 	"mvdan.cc/sh/v3/shell"
 
-	"larb/internal/paths"
 	"larb/policy/permission"
 	"larb/policy/trust"
-	"larb/runtime/workspace"
 )
 
 // words is a list of arguments, which models also give as one string.
@@ -29,7 +26,7 @@ func (w *words) UnmarshalJSON(data []byte) (err error) {
 }
 
 // Git returns the tool that runs one git command where git's directory is writable. Its
-// sandbox shares no home, /tmp or process with box, so nothing planted there runs in it.
+// sandbox is a fresh one, in which git reads no setting and finds no program that box could have planted.
 func Git(box *Box) Tool {
 	type input struct {
 		Args words `json:"args"`
@@ -54,13 +51,9 @@ func runGit(ctx context.Context, box *Box, args []string) (string, error) {
 	own := box.Beside(box.Request.Actor)
 	r := &own.Request
 	r.Command, r.Config.Sandbox.GitWrite = append([]string{"git"}, args...), r.Trust == trust.Full
-	r.Confine = &workspace.Confinement{Home: "git", Read: []string{"**"}, Write: []string{"**"}}
-	r.Config.Sandbox.Env = append(slices.Clone(r.Config.Sandbox.Env), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_EDITOR=false", "GIT_TERMINAL_PROMPT=0")
-	program := "git"
-	if r.Config.Sandbox.Image == "system" { // PATH may lead into the project
-		program = cmp.Or(paths.Program("git", r.UntrustedDirs()), "/usr/bin/git")
-	}
-	output, err := runToEnd(ctx, own, slices.Concat([]string{program, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"}, args), defaultTimeout)
+	r.Config.Sandbox.Env = append(slices.Clone(r.Config.Sandbox.Env), "HOME=/tmp", "PATH=/usr/local/bin:/usr/bin:/bin",
+		"GIT_SSH_COMMAND=ssh -F /dev/null", "GIT_EDITOR=false", "GIT_TERMINAL_PROMPT=0")
+	output, err := runToEnd(ctx, own, slices.Concat([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"}, args), defaultTimeout)
 	_, closeErr := own.Close(map[bool]int{true: 1}[err != nil])
 	return output, errors.Join(err, closeErr)
 }
