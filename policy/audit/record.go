@@ -30,6 +30,8 @@ const (
 	Tool   Event = "tool"   // a tool gave a result, of BytesIn
 	Filter Event = "filter" // a result filter ran
 	Torn   Event = "torn"   // Append found an unfinished line; Target holds it and Count its length
+	Apply  Event = "apply"  // a draft was applied; Target names it and Count its changes
+	Undo   Event = "undo"   // steps were taken back; Target names them and Count the changes
 )
 
 const version = 1
