@@ -22,6 +22,8 @@ import (
 func sandboxFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
 		&cli.StringFlag{Name: "trust", Usage: "decide for this run only: `read-only|full`"},
+		switchFlag("draft", "write to a draft, and leave the project as it is until larb apply"),
+		&cli.StringFlag{Name: "continue-draft", Usage: "write to the existing draft `ID`, or to the newest with last"},
 		switchFlag("git-write", "let git write objects, refs and the index"),
 		listFlag("read", "show the host's `PATH`, read-only; also shows a hidden file such as .env"),
 		listFlag("write", "show the host's `PATH`, writable"),
@@ -62,7 +64,7 @@ func requestFor(c *cli.Context, command []string) (launch.Request, error) {
 	if c.String("network") == "none" && (c.IsSet("allow") || c.Bool("ask")) {
 		say("--network none overrides --allow and --ask")
 	}
-	request.Config = settings.Config
+	request.Config, request.ContinueDraft = settings.Config, c.String("continue-draft")
 	return request, applyFlags(c, p, &request.Config)
 }
 
@@ -111,6 +113,17 @@ func applyFlags(c *cli.Context, p *project, settings *config.Config) error {
 			return misuse(c, fmt.Errorf("--env %s: must be NAME or NAME=VALUE", text.Word(name)))
 		}
 		s.Env = append(s.Env, variable)
+	}
+	if c.IsSet("draft") {
+		s.Draft = c.Bool("draft")
+	}
+	if c.IsSet("continue-draft") {
+		if s.Draft = true; c.String("continue-draft") == "" {
+			return badFlag(c, "continue-draft", "must be a draft's ID, or last")
+		}
+	}
+	if s.Draft && c.Bool("git-write") {
+		return problem.With(errors.New("--git-write cannot be used in a draft, where git's data is read-only"), "apply the draft, and then run git with --draft=false")
 	}
 	if c.IsSet("git-write") {
 		s.GitWrite = c.Bool("git-write")

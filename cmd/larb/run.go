@@ -23,6 +23,7 @@ func runCommand() *cli.Command {
 			"The exit status is its own, or 124 timed out, 125 larb failed, 126 refused, 127 not found.\n\n" + examples(
 			"larb run -- go test ./...",
 			"larb run --allow @npm -- npm ci",
+			"larb run --draft -- make install",
 			"larb run --git-write -- git commit -am 'Fix the parser'",
 			"larb run --read .env --env DEBUG=1 -- npm start",
 			"larb run --trust read-only --timeout 10m -- make check"),
@@ -105,6 +106,9 @@ func printReport(report launch.Report, asJSON bool) {
 	}
 	if !report.Quiet {
 		printFlows(report.Network)
+	}
+	if report.Draft != nil {
+		printDraft(report.Draft.ID, report.Draft.Set)
 	}
 	var changes []string
 	for _, change := range report.Changes {

@@ -62,6 +62,8 @@ func unsupported(plan *sandbox.Plan, abi int) error {
 	switch {
 	case plan.Confined: // under Landlock, any file's name can be seen and its mode changed
 		what = "the confinement of a worker, a skill or an MCP server"
+	case plan.Draft != nil:
+		what = "a draft"
 	case plan.Image != "":
 		what = "--image"
 	case plan.CustomSeccomp != nil || plan.Seccomp == seccomp.Debug:

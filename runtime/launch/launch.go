@@ -24,6 +24,7 @@ import (
 	"larb/policy/config"
 	"larb/policy/hosts"
 	"larb/policy/trust"
+	"larb/runtime/changes"
 	"larb/runtime/guest"
 	"larb/runtime/sandbox"
 	"larb/runtime/workspace"
@@ -47,6 +48,8 @@ type Request struct {
 	Config config.Config
 	// Confine, if set, narrows the sandbox to a part of the project and gives it a home of its own.
 	Confine *workspace.Confinement
+	// ContinueDraft is the ID of a draft to run in, or changes.Newest. Without it, Config.Sandbox.Draft makes a new one.
+	ContinueDraft string
 	// Untrusted are further directories from which no program may be taken.
 	Untrusted []string
 	// Actor and Command say, for the record, who wants the sandbox and for what.
@@ -64,6 +67,8 @@ type Run struct {
 	ID        string
 	Workspace *workspace.Workspace
 	Egress    *netproxy.Egress
+	// Draft, if there is one, can be asked for its changes at any time, and applied or discarded after Finish.
+	Draft *changes.Draft
 	// Obstacle is why the best backend was passed over, if it was.
 	Obstacle error
 
@@ -130,6 +135,14 @@ func (run *Run) start(ctx context.Context) (err error) {
 			run.releaseImage()
 		}
 	}()
+	if err := run.openDraft(&wanted); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_, _ = run.endDraft() // a new one vanishes
+		}
+	}()
 	const attempts = 3
 	for range attempts {
 		if run.Workspace, err = workspace.Build(wanted); err != nil {
@@ -138,7 +151,10 @@ func (run *Run) start(ctx context.Context) (err error) {
 		plan, settings := run.Workspace.Plan, r.Config.Sandbox
 		plan.Limits = guest.Limits{Memory: int64(settings.Memory), Pids: settings.Pids, CPUs: settings.CPUs}
 		plan.Egress, plan.Forwarding = !network.Off, network.forwards()
-		err = run.startBest(ctx, Candidates(r.Own, settings, append(wanted.Untrusted(), r.Untrusted...)))
+		var candidates []Candidate
+		if candidates, err = run.beginDraft(Candidates(r.Own, settings, append(wanted.Untrusted(), r.Untrusted...))); err == nil {
+			err = run.startBest(ctx, candidates)
+		}
 		if err != nil {
 			run.Workspace.Close()
 		}
@@ -180,7 +196,7 @@ func (r Request) admit() error {
 	switch {
 	case r.Trust == trust.None:
 		return problem.With(fmt.Errorf("%w: %s is not trusted", ErrRefused, r.Project.Path), "decide with: "+allow)
-	case r.Trust != trust.Full && (settings.GitWrite || len(settings.Write) > 0):
+	case r.Trust != trust.Full && (settings.GitWrite && !r.drafted() || len(settings.Write) > 0):
 		return problem.With(fmt.Errorf("%w: --write and --git-write need full trust, and this run has read-only trust", ErrRefused),
 			"allow changes with: "+allow+" --yes")
 	}
@@ -191,7 +207,7 @@ func (r Request) admit() error {
 func unsupported(c config.Config) error {
 	s := c.Sandbox
 	for key, set := range map[string]bool{
-		"sandbox.draft": s.Draft, "sandbox.model_api": s.ModelAPI != "",
+		"sandbox.model_api": s.ModelAPI != "",
 	} {
 		if set {
 			return problem.With(fmt.Errorf("this version of larb cannot enforce %s", key), "find it with larb config show, and remove it")
@@ -235,8 +251,11 @@ func (r Request) grants() []string {
 	}
 	if r.Confine != nil {
 		grants = append(grants, fmt.Sprintf("confined as %s to read %q and write %q", r.Confine.Home, r.Confine.Read, r.Confine.Write))
-	} else if settings.GitWrite {
+	} else if settings.GitWrite && !r.drafted() {
 		grants = append(grants, "git-write")
+	}
+	if r.drafted() {
+		grants = append(grants, "draft")
 	}
 	if settings.Seccomp != "default" {
 		grants = append(grants, "seccomp "+settings.Seccomp)
@@ -255,6 +274,8 @@ func (run *Run) Finish(status int, failure error) (Report, error) {
 	}
 	var err error
 	report.Network, err = run.Egress.Close()
+	draft, draftErr := run.endDraft()
+	report.Draft, err = draft, errors.Join(err, draftErr)
 	report.Quiet = run.networkOff && status == 0
 	for _, change := range report.Changes {
 		err = errors.Join(err, run.request.record(audit.Record{Event: audit.Change, Sandbox: run.ID, Target: change.Path, Reason: change.Kind}))
@@ -292,6 +313,8 @@ type Report struct {
 	Isolation  sandbox.Isolation  `json:"isolation"`
 	Changes    []workspace.Change `json:"changes,omitempty"`
 	Network    netproxy.Summary   `json:"network,omitempty"`
+	// Draft is set if the run had one and there are changes in it.
+	Draft *DraftReport `json:"draft,omitempty"`
 	// Quiet says that the command did well without a network, so its lookups need no mention.
 	Quiet bool `json:"-"`
 	// Hint is one line, when the sandbox is the likely cause of a failure.

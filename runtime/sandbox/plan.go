@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"larb/internal/paths"
 	"larb/internal/problem"
 	"larb/runtime/guest"
 	"larb/seccomp"
@@ -39,11 +40,28 @@ type Plan struct {
 	// Confined says that the mounts are a promise to someone less trusted than the
 	// user, which no backend may weaken.
 	Confined bool
+	// Draft, if set, is what the mounts of the project really show. A backend that cannot mount it must refuse.
+	Draft *Overlay `json:",omitempty"`
 
 	// Env and Dir are for the commands. They go to the guest and never to an engine.
 	Env []string `json:"-"`
 	Dir string   `json:"-"`
 }
+
+// Overlay sends all writes to the directory Lower to another.
+type Overlay struct {
+	Lower string
+	// Layer holds Upper. Whoever mounts it keeps a lock on it for as long as anything can write there.
+	Layer string
+	// Mask, if set, is a layer above Lower.
+	Mask string
+}
+
+// Upper is the directory that receives the writes.
+func (o Overlay) Upper() string { return o.Layer + "/upper" }
+
+// Covers reports whether there is an overlay, and path lies in it.
+func (o *Overlay) Covers(path string) bool { return o != nil && paths.Within(path, o.Lower) }
 
 // OwnDir holds larb's own files in a sandbox.
 const OwnDir = "/.larb"
@@ -54,7 +72,7 @@ func (p *Plan) Setup() guest.Setup {
 	for _, m := range p.Mounts {
 		if m.Access == Scratch {
 			setup.Limits.Scratch = append(setup.Limits.Scratch, m.Target)
-		} else {
+		} else if !p.Draft.Covers(m.Target) { // an overlay numbers its files anew, so the engine checks those
 			setup.Mounts = append(setup.Mounts, guest.MountCheck{
 				Path: m.Target, Device: m.ID.Device, Inode: m.ID.Inode, ReadOnly: m.Access != Writable})
 		}

@@ -117,11 +117,14 @@ func (w *Workspace) confine() error {
 		return err
 	}
 	defer root.Close()
+	dir, _ := filepath.Rel(project, w.request.Dir)
+	if w.request.Draft != nil {
+		return w.confineDraft(root, dir)
+	}
 	var writable []string
 	if w.request.Writable {
 		writable = divide(root, c.Write, nil).covered
 	}
-	dir, _ := filepath.Rel(project, w.request.Dir)
 	readable := divide(root, slices.Concat(c.Read, c.Write), []string{dir})
 	if err := w.showOnly(root, readable); err != nil {
 		return err

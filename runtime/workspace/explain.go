@@ -92,6 +92,8 @@ func (w *Workspace) explainWrite(line string) string {
 			return readOnlyProject
 		case m.Access == sandbox.Hidden && paths.Within(path, project):
 			return w.relative(m.Target) + " is hidden; let the command change it with --write " + text.Word(w.relative(m.Target))
+		case inGit && w.request.Draft != nil:
+			return "git's data is read-only in a draft; apply the draft, and then use git"
 		case inGit && (w.request.GitWrite || mentions(path, "/hooks", "/config")):
 			return "git's configuration and hooks are always read-only in the sandbox; change them outside"
 		case inGit:
@@ -123,6 +125,8 @@ func (w *Workspace) explainCall(line string) string {
 		return "the sandbox cannot hold another; switch off the command's own, as with Chromium's --no-sandbox"
 	case mentions(line, "fork: retry", "can't start new thread", "unable to create native thread") || mentions(line, "fork", "blockingioerror") && mentions(line, "temporarily unavailable"):
 		return fmt.Sprintf("the command may have reached its limit of %d processes and threads; raise it with --pids", w.Plan.Limits.Pids)
+	case w.request.Draft != nil && mentions(line, "cross-device link", "exdev"):
+		return "in a draft, a directory of the project can be moved only by copying it, as mv does"
 	case mentions(line, "no new privileges", "must be owned by uid 0 and have the setuid"):
 		return "nothing can become root in the sandbox; install system packages outside it"
 	case !w.Plan.Egress && mentions(line, "network is unreachable", "could not resolve", "name resolution", "eai_again", "enetunreach", "unknownhostexception", "dial tcp: lookup", "dns error"):

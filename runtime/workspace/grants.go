@@ -115,6 +115,10 @@ func (w *Workspace) granted(path string) bool {
 // over, so it is watched instead, as is a path that does not exist yet.
 func (w *Workspace) protect(path string) error {
 	resolved := paths.Real(path)
+	w.protected = append(w.protected, path, resolved)
+	if target, err := os.Readlink(resolved); err == nil { // it leads nowhere yet
+		w.protected = append(w.protected, resolve(target, filepath.Dir(resolved)))
+	}
 	if _, err := os.Lstat(path); (err != nil || resolved != path) && w.mounts.writable(path) {
 		w.watched = append(w.watched, watchedPath{path: path})
 	}

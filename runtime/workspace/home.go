@@ -35,13 +35,13 @@ func Homes(own paths.Own, project trust.Project) string {
 
 func (w *Workspace) projectCache() string { return Homes(w.request.Own, w.request.Project) }
 
-// privateHome differs for read-only runs, so that one cannot plant a file for a
+// privateHome differs for read-only runs and drafts, so that one cannot plant a file for a
 // run that may write.
 func (w *Workspace) privateHome() string {
 	if c := w.request.Confine; c != nil {
 		return filepath.Join(w.projectCache(), "confined", c.Home, "home")
 	}
-	if w.request.Writable {
+	if w.request.Writable && w.request.Draft == nil {
 		return filepath.Join(w.projectCache(), "full")
 	}
 	return filepath.Join(w.projectCache(), "read-only")

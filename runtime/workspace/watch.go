@@ -54,6 +54,10 @@ func fingerprintOf(path string) (f fingerprint) {
 }
 
 func (w *Workspace) watch() {
+	if w.request.Draft != nil { // its change set says it all
+		w.watched = nil
+		return
+	}
 	for _, name := range obeyed {
 		if path := w.inProject(name); w.mounts.writable(path) {
 			w.watched = append(w.watched, watchedPath{path: path})

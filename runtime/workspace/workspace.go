@@ -48,6 +48,8 @@ type Request struct {
 	Files map[string][]byte
 	// Confine, if set, narrows what is seen of the project.
 	Confine *Confinement
+	// Draft, if set, takes all writes to the project, whatever Writable and GitWrite say.
+	Draft *sandbox.Overlay
 }
 
 // Workspace is a Plan, and what is needed to report on its use.
@@ -64,7 +66,9 @@ type Workspace struct {
 	watched []watchedPath
 	made    []string // in the private home
 	lease   *os.File
-	frame   *lease.Dir // stands in for a project that is seen in part
+	frame   *lease.Dir // stands in for a project that is seen in part, or masks a draft
+	// protected are the paths that would be read-only if they existed.
+	protected []string
 }
 
 // Build plans a sandbox, and prepares its private home. The caller must call Close.
@@ -78,8 +82,11 @@ func Build(r Request) (*Workspace, error) {
 		}
 		r.GitWrite = false
 	}
+	if r.Draft != nil {
+		r.Writable, r.GitWrite, r.Draft = true, false, new(*r.Draft)
+	}
 	w := &Workspace{request: r, mounts: mounts{}, Plan: &sandbox.Plan{
-		Dir: r.Dir, Files: map[string][]byte{}, Links: map[string]string{}}}
+		Dir: r.Dir, Draft: r.Draft, Files: map[string][]byte{}, Links: map[string]string{}}}
 	tools := sync.OnceValue(func() toolchain.Set {
 		if r.Image.Root != "" { // an image brings its own
 			return toolchain.Set{Path: []string{"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}}

@@ -19,7 +19,9 @@ import (
 
 const canary = "canary-7f3a"
 
-func TestMain(m *testing.M) { e2e.Main(m, e2e.Helpers{"confined": helper(runConfined)}) }
+func TestMain(m *testing.M) {
+	e2e.Main(m, e2e.Helpers{"confined": helper(runConfined), "mutate": helper(runMutate)})
+}
 
 func helper(run func(args []string) (int, error)) func([]string) int {
 	return func(args []string) int {
@@ -36,6 +38,7 @@ func helper(run func(args []string) (int, error)) func([]string) int {
 type job struct {
 	workspace.Confinement
 	Backend string
+	Draft   bool
 	Script  string
 }
 
@@ -68,7 +71,7 @@ func runConfined(args []string) (int, error) {
 		return 0, err
 	}
 	settings := config.Merge(&config.File{}, &config.File{}, "").Config
-	if j.Backend != "" {
+	if settings.Sandbox.Draft = j.Draft; j.Backend != "" {
 		settings.Sandbox.Backend = j.Backend
 	}
 	terminal, err := console.Open(own.Guest)
@@ -83,6 +86,13 @@ func runConfined(args []string) (int, error) {
 	result, err := terminal.Run(ctx, run.Sandbox, sandbox.Command{Args: []string{"bash", "-ec", j.Script}})
 	if err != nil {
 		return 0, err
+	}
+	if j.Draft { // while it still runs
+		set, err := run.Draft.Changes()
+		if err != nil {
+			return 0, err
+		}
+		fmt.Fprint(os.Stderr, set.Diff(1<<20))
 	}
 	_, err = run.Finish(result.Exit.Status(), nil)
 	return result.Exit.Status(), err

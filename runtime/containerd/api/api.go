@@ -14,7 +14,7 @@ import (
 
 // Protocol changes whenever larb and an engine from another build would
 // misunderstand each other.
-const Protocol = 1
+const Protocol = 2
 
 // IdleTime is how long an engine with no sandbox stays.
 const IdleTime = 10 * time.Minute

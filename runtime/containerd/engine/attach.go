@@ -45,9 +45,9 @@ func attachAll(pid int, mounts []sandbox.Mount) error {
 var errStillMounted = errors.New("still mounted")
 
 // restoreMount puts a guarded mount back, if the host has replaced the file under it.
-func restoreMount(pid int, m sandbox.Mount) error {
+func restoreMount(pid int, m sandbox.Mount, overlay draft) error {
 	dir, name := filepath.Dir(m.Target), filepath.Base(m.Target)
-	hostDir, _, err := sandbox.Identify(dir)
+	hostDir, _, err := sandbox.Identify(overlay.view(dir))
 	if err == nil {
 		err = attach(pid, m, func() (int, error) {
 			// A command can rename what lies above the project in its own home or /tmp.

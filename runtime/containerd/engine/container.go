@@ -63,8 +63,14 @@ func (e *engine) keep(ctx context.Context, c *container, id, dir string, start *
 	}
 	context.AfterFunc(c.alive, func() { listener.Close() })
 
-	var nested []sandbox.Mount
-	plan.Mounts, nested = splitNested(plan.Mounts)
+	overlay := draft{plan.Draft, dir + ".draft"} // outside dir, which is removed with all that is in it
+	unmount, err := overlay.mount(plan.Mounts)
+	if err != nil {
+		return err
+	}
+	defer unmount()
+	outer, nested := splitNested(plan.Mounts)
+	plan.Mounts, nested = overlay.redirect(outer), overlay.redirect(nested)
 	spec := buildSpec(&plan, root, e.launch)
 	task, err := e.daemon.create(ctx, id, spec)
 	if err != nil {
@@ -74,8 +80,8 @@ func (e *engine) keep(ctx context.Context, c *container, id, dir string, start *
 	defer stop()
 
 	// The watch begins before the guest checks its mounts, so no change falls between.
-	unwatch, err := e.watcher.Watch(start.Plan.Mounts, func(m sandbox.Mount) {
-		if err := restoreMount(pid, m); err != nil {
+	unwatch, err := e.watcher.Watch(slices.Concat(plan.Mounts, nested), func(m sandbox.Mount) {
+		if err := restoreMount(pid, m, overlay); err != nil {
 			c.end(fmt.Errorf("%s was replaced and could not be protected again: %w", m.Target, err))
 		}
 	})

@@ -33,6 +33,9 @@ func mountTable() string {
 // containerFor returns the spare if it fits, or else a new container. repeated
 // says that the last request was the same, which makes another likely.
 func (e *engine) containerFor(ctx context.Context, start *api.Start) (c *container, repeated bool) {
+	if start.Plan.Draft != nil { // an overlay made ahead would show the project as it was then
+		return e.newContainer(ctx, start), false
+	}
 	e.mu.Lock()
 	s, last := e.spare, e.lastStart
 	e.spare, e.lastStart = nil, start

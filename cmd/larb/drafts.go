@@ -1,0 +1,225 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"larb/internal/paths"
+	"larb/internal/text"
+	"larb/runtime/changes"
+	"larb/runtime/launch"
+)
+
+func draftsCommand() *cli.Command {
+	return &cli.Command{
+		Name: "drafts", Usage: "list the project's drafts", UsageText: "larb drafts [--json]",
+		Flags: []cli.Flag{jsonFlag()}, Before: atMost(0), Action: listDrafts,
+	}
+}
+
+func diffCommand() *cli.Command {
+	return &cli.Command{
+		Name: "diff", Usage: "show what a draft would change", UsageText: "larb diff [flags] [DRAFT] [PATH...]",
+		Description: "The newest draft is the default.\n\n" + examples("larb run --draft -- make", "larb diff --stat", "larb diff src/"),
+		Flags:       []cli.Flag{switchFlag("stat", "list the paths only"), jsonFlag()}, Action: showDiff,
+	}
+}
+
+func applyCommand() *cli.Command {
+	return &cli.Command{
+		Name: "apply", Usage: "make a draft's changes to the project", UsageText: "larb apply [flags] [DRAFT] [PATH...]",
+		Description: "The newest draft is the default. It needs full trust, and larb undo takes it back.\n\n" +
+			examples("larb apply", "larb apply --yes go.mod go.sum"),
+		Flags: append(restoreFlags(),
+			switchFlag("skip", "leave out protected paths and those that you changed meanwhile"),
+			switchFlag("overwrite", "take the draft's version of files that you changed meanwhile")),
+		Action: applyDraft,
+	}
+}
+
+func discardCommand() *cli.Command {
+	return &cli.Command{
+		Name: "discard", Usage: "drop a draft", UsageText: "larb discard [flags] [DRAFT]",
+		Description: "The newest draft is the default.",
+		Flags:       []cli.Flag{switchFlag("all", "drop every draft of the project"), &cli.BoolFlag{Name: "yes", Hidden: true}, jsonFlag()},
+		Before:      atMost(1), Action: discardDrafts,
+	}
+}
+
+func restoreFlags() []cli.Flag {
+	return []cli.Flag{switchFlag("yes", "do not ask"), &cli.StringFlag{Name: "trust", Usage: "decide for this command only: `read-only|full`"}, jsonFlag()}
+}
+
+func (p *project) changes() *changes.Store { return changes.Open(p.own.State, p.Project) }
+
+// printDraft is the closing list of a run.
+func printDraft(id string, set changes.Set) {
+	say(fmt.Sprintf("the draft %s holds %s; the project is as it was", id, countChanges(set)),
+		append(listChanges(set, shortList), "look with larb diff, then larb apply or larb discard")...)
+}
+
+// chosenDraft reads [DRAFT] [PATH...], and makes the paths relative to the project.
+func chosenDraft(c *cli.Context) (p *project, d *changes.Draft, names []string, err error) {
+	if p, err = openProject(".", false); err != nil {
+		return nil, nil, nil, err
+	}
+	args := c.Args().Slice()
+	if d, err = p.changes().Draft(c.Args().First()); errors.Is(err, changes.ErrNoDraft) {
+		d, err = p.changes().Draft(changes.Newest)
+	} else {
+		args = args[1:]
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	for _, arg := range args {
+		path := p.own.Expand(arg, p.dir)
+		if arg == "" || !paths.Within(path, p.Path) {
+			return nil, nil, nil, misuse(c, fmt.Errorf("%s is not a path in the project", text.Word(arg)))
+		}
+		name, _ := filepath.Rel(p.Path, path)
+		names = append(names, name)
+	}
+	return p, d, names, nil
+}
+
+func listDrafts(c *cli.Context) error {
+	p, err := openProject(".", false)
+	if err != nil {
+		return err
+	}
+	drafts, err := p.changes().Drafts()
+	if err != nil {
+		return err
+	}
+	type listed struct {
+		*changes.Draft
+		Changes int `json:"changes"`
+	}
+	list, rows := []listed{}, [][]string{{"DRAFT", "MADE", "BY", "CHANGES", "COMMAND"}}
+	for _, d := range drafts {
+		set, err := d.Changes()
+		if err != nil {
+			complain(err)
+		}
+		list = append(list, listed{d, len(set.Changes)})
+		rows = append(rows, []string{d.ID, d.Created.Local().Format(time.DateTime), d.Actor, fmt.Sprint(len(set.Changes)), text.Command(d.Command)})
+	}
+	switch {
+	case c.Bool("json"):
+		return printJSON(os.Stdout, list)
+	case len(list) == 0:
+		say("this project has no drafts")
+		return nil
+	}
+	return printTable(os.Stdout, rows)
+}
+
+func showDiff(c *cli.Context) error {
+	_, d, names, err := chosenDraft(c)
+	if err != nil {
+		return err
+	}
+	set, err := d.Changes()
+	if err == nil {
+		set, err = set.Only(names)
+	}
+	switch {
+	case err != nil:
+		return err
+	case c.Bool("json"):
+		return printJSON(os.Stdout, launch.DraftReport{ID: d.ID, Set: set})
+	case set.Empty():
+		say("the draft " + d.ID + " changes nothing")
+	case c.Bool("stat"):
+		for _, line := range listChanges(set, len(set.Changes)) {
+			fmt.Println(text.Escape(line))
+		}
+	default:
+		return printDiff(os.Stdout, set)
+	}
+	return nil
+}
+
+func applyDraft(c *cli.Context) error {
+	p, d, names, err := chosenDraft(c)
+	if err != nil {
+		return err
+	}
+	request := launch.Request{Own: p.own, Project: p.Project, Actor: "person", Command: []string{"larb", "apply", d.ID}}
+	if request.Trust, err = trustFor(c, p); err != nil {
+		return request.Refuse(err)
+	}
+	settings, err := p.settings()
+	if err != nil {
+		return err
+	}
+	request.Config = settings.Config
+	denied, err := request.Denied()
+	if err != nil {
+		return err
+	}
+	plan, err := d.Plan(changes.Selection{Paths: names, Skip: c.Bool("skip"), Overwrite: c.Bool("overwrite"), Protected: denied})
+	var result outcome
+	if err == nil {
+		result, err = carryOut(plan, "the draft "+d.ID+" makes "+countChanges(plan.Set), "Apply?", request.Trust, confirmOnTerminal(c.Bool("yes")))
+	}
+	if errors.Is(err, changes.ErrRefused) {
+		return request.Refuse(asRefusal(err))
+	}
+	if result.Done && result.Snapshot > 0 {
+		say("applied; larb undo takes it back")
+	}
+	return finishOutcome(c, result, err)
+}
+
+// finishOutcome ends a command that previews and asks. A no is status 1.
+func finishOutcome(c *cli.Context, result outcome, err error) error {
+	if c.Bool("json") && result.Changes != nil {
+		err = cmp.Or(err, printJSON(os.Stdout, result))
+	}
+	if err == nil && !result.Done {
+		return exitStatus(exitCheckFailed)
+	}
+	return err
+}
+
+func discardDrafts(c *cli.Context) error {
+	p, err := openProject(".", false)
+	if err != nil {
+		return err
+	}
+	drafts := make([]*changes.Draft, 1)
+	switch {
+	case c.Bool("all") && c.Args().Present():
+		return misuse(c, errors.New("give a draft or --all, not both"))
+	case c.Bool("all"):
+		drafts, err = p.changes().Drafts()
+	case c.Args().Present():
+		drafts[0], err = p.changes().Draft(c.Args().First())
+	default:
+		drafts[0], err = p.changes().Draft(changes.Newest)
+	}
+	if err != nil {
+		return err
+	}
+	discarded := []string{}
+	for _, d := range drafts {
+		if failure := d.Discard(); failure != nil {
+			err = cmp.Or(err, failure)
+			continue
+		}
+		discarded = append(discarded, d.ID)
+		say("discarded the draft " + d.ID)
+	}
+	if c.Bool("json") {
+		return cmp.Or(err, printJSON(os.Stdout, discarded))
+	}
+	return err
+}
