@@ -66,6 +66,7 @@ func newApp() *cli.App {
 			"larb doctor                  see what works on this machine"),
 		Commands: []*cli.Command{
 			trustCommand(), runCommand(), shellCommand(), policyCommand(), auditCommand(), spendCommand(), imageCommand(), configCommand(),
+			draftsCommand(), diffCommand(), applyCommand(), discardCommand(), undoCommand(), rollbackCommand(),
 			doctorCommand(), psCommand(), engineCommand(), completionCommand(),
 		},
 		Action:                    noSuchCommand,
