@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"larb/internal/problem"
+	"larb/policy/governor/metered"
 	"larb/policy/secret"
 )
 
@@ -39,16 +40,18 @@ func (f *Failure) Error() string {
 // Is makes errors.Is find ErrContextTooLong.
 func (f *Failure) Is(target error) bool { return f.tooLong && target == ErrContextTooLong }
 
-func (x *exchange) failure(cause error, redactor *secret.Redactor) *Failure {
+var errCut = errors.New("the reply was cut off")
+
+func failureOf(x *metered.Exchange, cause error, redactor *secret.Redactor) *Failure {
 	if e, ok := errors.AsType[*url.Error](cause); ok {
 		cause = e.Err
 	}
-	whole := cmp.Or(string(x.refusal), cause.Error())
+	whole := cmp.Or(string(x.Refusal), cause.Error())
 	var body struct{ Error struct{ Message string } }
-	_ = json.Unmarshal(x.refusal, &body) // any other shape is shown as it is
+	_ = json.Unmarshal(x.Refusal, &body) // any other shape is shown as it is
 	const longest = 1000
 	message := redactor.String(strings.TrimSpace(cmp.Or(body.Error.Message, whole)))
-	f := &Failure{Status: x.status, Message: strings.ToValidUTF8(message[:min(len(message), longest)], ""), after: retryAfter(x.header, time.Now())}
+	f := &Failure{Status: x.Status, Message: strings.ToValidUTF8(message[:min(len(message), longest)], ""), after: retryAfter(x.Header, time.Now())}
 
 	whole = strings.ToLower(whole)
 	says := func(phrases ...string) bool {
@@ -59,7 +62,7 @@ func (x *exchange) failure(cause error, redactor *secret.Redactor) *Failure {
 		says("context_length_exceeded", "prompt is too long", "context length", "context window", "context limit", "context size", "maximum prompt length", "input token count")
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](cause)
 	f.passing = (slices.Contains([]int{0, 200, 408, 409, 429}, f.Status) || f.Status >= 500) &&
-		!f.tooLong && !untrusted && !errors.Is(cause, errTooLong) && !says("insufficient_quota") && x.header.Get("X-Should-Retry") != "false"
+		!f.tooLong && !untrusted && !errors.Is(cause, metered.ErrTooLong) && !says("insufficient_quota") && x.Header.Get("X-Should-Retry") != "false"
 	return f
 }
 

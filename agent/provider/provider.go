@@ -17,6 +17,7 @@ import (
 	"larb/internal/problem"
 	"larb/policy/config"
 	"larb/policy/governor"
+	"larb/policy/governor/metered"
 	"larb/policy/governor/price"
 	"larb/policy/governor/usage"
 	"larb/policy/modelapi"
@@ -200,7 +201,7 @@ func (c *Client) attempt(ctx context.Context, r Request, size governor.Size) (Re
 	}
 	r.MaxOutput = reservation.Output
 
-	x := &exchange{next: c.endpoint.Transport(c.Transport), meter: usage.Meter{Protocol: c.endpoint.Protocol}, silence: c.silence}
+	x := &metered.Exchange{Next: c.endpoint.Transport(c.Transport), Meter: usage.Meter{Protocol: c.endpoint.Protocol}, Silence: c.silence}
 	stream := streamChat
 	switch c.endpoint.Protocol {
 	case usage.Messages:
@@ -210,15 +211,10 @@ func (c *Client) attempt(ctx context.Context, r Request, size governor.Size) (Re
 	}
 	reply, cause := stream(ctx, turn{r, c.endpoint, &http.Client{Transport: x}})
 
-	if !x.connected.Load() || governor.Rejected(x.status) {
-		err = reservation.Release()
-	} else {
-		reply.Usage = x.meter.Tokens()
-		c.sizer.Learn(size, reply.Usage)
-		reply.Charged, err = reservation.Settle(reply.Usage)
-	}
+	reply.Usage, reply.Charged, err = x.Settle(reservation)
+	c.sizer.Learn(size, reply.Usage)
 	if err != nil || cause == nil {
 		return reply, err
 	}
-	return reply, cmp.Or(ctx.Err(), error(x.failure(cause, c.redactor)))
+	return reply, cmp.Or(ctx.Err(), error(failureOf(x, cause, c.redactor)))
 }
