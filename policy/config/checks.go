@@ -80,6 +80,13 @@ func envItem(s string) error {
 	return demand(envName(name) == nil, "must be NAME or NAME=VALUE")
 }
 
+// header demands a variable, which keeps keys out of the file.
+func header(s string) error {
+	name, value, _ := strings.Cut(s, ":")
+	return demand(name != "" && strings.Trim(name, nameChars+"-") == "" && strings.Contains(value, "$"),
+		`must be a header that takes its value from a variable, such as "Authorization: Bearer $TOKEN"`)
+}
+
 func ociRuntime(s string) error {
 	return demand(s == "crun" || s == "runc" || path.IsAbs(s), "must be crun, runc or an absolute path")
 }

@@ -125,6 +125,11 @@ type MCPServer struct {
 	Write   []string `toml:"write"`
 	Allow   []string `toml:"allow"`
 	Env     []string `toml:"env"`
+	Secrets []string `toml:"secrets"` // NAME@HOST[:PORT]
+	// URL stands in place of all the above but Name. A header is "Name: value", with a $VARIABLE in the value.
+	URL     string   `toml:"url"`
+	Headers []string `toml:"headers"`
+	Timeout Duration `toml:"timeout"`
 }
 
 // Role is what a worker may read, write and run.

@@ -100,11 +100,15 @@ var keys = []key{
 	{name: "hooks.result_filter.*.command", check: filled, required: true},
 
 	{name: "mcp.*.name", repo: proposes, check: plainName, required: true},
-	{name: "mcp.*.command", repo: proposes, required: true, argv: true},
+	{name: "mcp.*.command", repo: proposes, argv: true},
 	{name: "mcp.*.read", repo: proposes, check: filled},
 	{name: "mcp.*.write", repo: proposes, check: filled},
 	{name: "mcp.*.allow", repo: proposes, check: hostRule},
 	{name: "mcp.*.env", repo: proposes, check: envItem, env: true},
+	{name: "mcp.*.secrets", check: secret},
+	{name: "mcp.*.url", repo: proposes, check: webURL},
+	{name: "mcp.*.headers", check: header},
+	{name: "mcp.*.timeout", repo: proposes},
 
 	{name: "roles.*.read", repo: proposes, check: projectGlob, glob: true},
 	{name: "roles.*.write", repo: proposes, check: projectGlob, glob: true},

@@ -310,10 +310,29 @@ func (p *parser) completeTables() error {
 				return p.fail(t.line, fmt.Sprintf("%s has no %s", clip(t.String()), leaf), "add one")
 			}
 		}
+		if what, next := serverFault(members[t]); t.pattern == "mcp.*" && what != "" {
+			return p.fail(t.line, clip(t.String())+what, next)
+		}
 		// Only a role can be empty. It still exists, and allows nothing.
 		if members[t] == nil {
 			p.entries = append(p.entries, entry{key: keyNamed("roles.*.read"), table: t, source: p.source(t.line), list: true})
 		}
 	}
 	return nil
+}
+
+// serverFault checks that an MCP server is either a command or a URL.
+func serverFault(members []entry) (what, next string) {
+	has := func(leaves ...string) bool {
+		return slices.ContainsFunc(members, func(e entry) bool {
+			return slices.Contains(leaves, strings.TrimPrefix(e.key.name, "mcp.*.")) && len(e.items) > 0 && e.items[0].text != ""
+		})
+	}
+	switch {
+	case !has("command", "url"):
+		return " has no command", "add one, or a url"
+	case has("url", "headers") && has("command", "read", "write", "allow", "env", "secrets"):
+		return " mixes the keys of a command with those of a url", "url goes with headers; command with read, write, allow, env and secrets"
+	}
+	return "", ""
 }

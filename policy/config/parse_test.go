@@ -57,6 +57,9 @@ func TestSample(t *testing.T) {
 		MCP: []MCPServer{{
 			Name: "files", Command: []string{"npx", "some server", "postgres://me:hunter2@db.example.com/x"},
 			Read: []string{"/opt/data"}, Write: []string{"/opt/out"}, Allow: []string{"db.example.com:5432"}, Env: []string{"KEY=hunter2"},
+			Secrets: []string{"DB_TOKEN@db.example.com"},
+		}, {
+			Name: "tracker", URL: "https://mcp.example.com/mcp", Headers: []string{"Authorization: Bearer $TRACKER_TOKEN"}, Timeout: 30 * time.Second,
 		}},
 		Roles: map[string]Role{"docs": {Read: []string{"**"}, Write: []string{"docs/**"}, Run: []string{"make docs"}}},
 	}
@@ -98,7 +101,9 @@ func TestSchemaTableSampleAndManualAgree(t *testing.T) {
 		}
 	}
 	for _, e := range mustParse(t, "f", sample(t)).entries {
-		inSample = append(inSample, e.key.name)
+		if !slices.Contains(inSample, e.key.name) {
+			inSample = append(inSample, e.key.name)
+		}
 	}
 	if !slices.Equal(leaves, inTable) || !slices.Equal(leaves, inSample) {
 		t.Errorf("Config %v\nkeys   %v\nsample %v", leaves, inTable, inSample)
@@ -183,6 +188,8 @@ func TestErrors(t *testing.T) {
 		{"permissions.deny = ['Exec(rm)']", "unknown capability", ""},
 		{"permissions.deny = ['read([)']", "valid glob", ""},
 		{"\n[[mcp]]\nname = 'a'\ncommand = []", "f:2: mcp.a has no command", ""},
+		{"mcp = [{name = 'a', url = 'https://a.test', read = ['/x']}]", "mcp.a mixes the keys", ""},
+		{"mcp = [{name = 'a', url = 'https://a.test', headers = ['X-Key: literal']}]", "from a variable", ""},
 		{"[[mcp]]", "f:1: mcp.1 has no name", ""},
 		{"mcp = [{name = 'a', command = ['b']},\n{name = 'a', command = ['c']}]", "mcp.a is defined twice", ""},
 		{"[[hooks.pre_tool_use]]\nmatch = 'exec'", "f:1: hooks.pre_tool_use.1 has no command", ""},

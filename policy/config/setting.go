@@ -88,7 +88,7 @@ func (k *key) mask(s string) string {
 	if name, _, ok := strings.Cut(s, "="); ok && k.env {
 		return name + "=" + stars
 	}
-	if k.name == "network.proxy" || k.name == "provider.base_url" {
+	if k.name == "network.proxy" || k.name == "provider.base_url" || k.name == "mcp.*.url" {
 		// These may be quoted because they are malformed, so assume nothing of their shape.
 		if at := strings.LastIndex(s, "@"); at >= 0 {
 			if scheme, _, ok := strings.Cut(s[:at], "://"); ok {

@@ -50,6 +50,8 @@ type Request struct {
 	Confine *workspace.Confinement
 	// ContinueDraft is the ID of a draft to run in, or changes.Newest. Without it, Config.Sandbox.Draft makes a new one.
 	ContinueDraft string
+	// NoStandingHosts leaves out the hosts that permissions.allow and the project's grants name.
+	NoStandingHosts bool
 	// Untrusted are further directories from which no program may be taken.
 	Untrusted []string
 	// Actor and Command say, for the record, who wants the sandbox and for what.

@@ -42,6 +42,9 @@ func (r Request) Network() (n Network, err error) {
 				rules = append(rules, grant.Rule)
 			}
 		}
+		if r.NoStandingHosts {
+			rules = nil
+		}
 		n.allowed = slices.Concat(settings.Allow, netRules(rules))
 		n.Off = len(n.allowed)+len(settings.Secrets) == 0 && !settings.Ask && settings.Mode == ""
 	}

@@ -28,6 +28,8 @@ type Confinement struct {
 	// covers all in it, and what may be written may be read. The rest is absent.
 	// Outside a draft, only what exists at the start can be covered.
 	Read, Write []string
+	// Stage, if set, brings in code and takes the other programs away.
+	Stage *Stage
 }
 
 // Covers reports whether a glob matches name, which is relative to the project, or a directory above it.

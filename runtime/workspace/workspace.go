@@ -100,6 +100,7 @@ func Build(r Request) (*Workspace, error) {
 		w.mountSystem,
 		w.mountHome,
 		func() error { return w.mountTools(tools()) },
+		func() error { return w.mountStage(tools()) },
 		w.addFiles,
 		w.mountProject,
 		w.mountGrants,

@@ -1,0 +1,100 @@
+package workspace
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"larb/internal/paths"
+	"larb/runtime/sandbox"
+	"larb/runtime/toolchain"
+)
+
+// StageTarget is where a sandbox sees its Stage's files.
+const StageTarget = sandbox.OwnDir + "/skill"
+
+// Stage is the code that a confined sandbox is there to run, on the system image.
+type Stage struct {
+	// Files is the host's directory to show, read-only. Scratch is one in which to
+	// plan, which the caller removes afterwards. No sandbox may be able to write either.
+	Files, Scratch string
+	// Programs are the names that stay in the directories of PATH and in the
+	// system's own bin directories. "*" keeps all.
+	Programs []string
+}
+
+func (w *Workspace) mountStage(tools toolchain.Set) error {
+	if w.request.Confine == nil || w.request.Confine.Stage == nil {
+		return nil
+	}
+	stage := w.request.Confine.Stage
+	if err := w.mounts.bind(stage.Files, StageTarget, sandbox.ReadOnly); err != nil || slices.Contains(stage.Programs, "*") {
+		return err
+	}
+	dirs := slices.Concat(tools.Path, []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"})
+	kept := map[string]bool{}
+	for i, dir := range dirs {
+		dirs[i] = paths.Real(dir)
+		for _, name := range stage.Programs {
+			keepChain(kept, filepath.Join(dir, name))
+		}
+	}
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
+		if err := w.thin(dir, kept, stage.Scratch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepChain marks a program and each link on the way to it.
+func keepChain(kept map[string]bool, path string) {
+	for {
+		dir := paths.Real(filepath.Dir(path))
+		if path = filepath.Join(dir, filepath.Base(path)); kept[path] {
+			return
+		}
+		kept[path] = true
+		next, err := os.Readlink(path)
+		if err != nil {
+			return
+		}
+		if path = next; !filepath.IsAbs(next) {
+			path = filepath.Join(dir, next)
+		}
+	}
+}
+
+// thin puts a directory that holds only what is kept in the place of dir.
+func (w *Workspace) thin(dir string, kept map[string]bool, scratch string) error {
+	above, _ := w.mounts.covering(dir)
+	dropped := func(path string) bool { return path != dir && paths.Within(path, dir) && !kept[path] }
+	maps.DeleteFunc(w.mounts, func(target string, _ sandbox.Mount) bool { return dropped(target) })
+	maps.DeleteFunc(w.Plan.Links, func(link, _ string) bool { return dropped(link) })
+	if _, err := os.Stat(dir); absent(err) || above.Source == "" || above.Access != sandbox.ReadOnly {
+		return nil // it is not there, or was made of the mounts and links alone
+	}
+	frame, err := os.MkdirTemp(scratch, "bin")
+	if err != nil {
+		return err
+	}
+	err = errors.Join(os.Chmod(frame, 0o755), w.mounts.bind(frame, dir, sandbox.ReadOnly))
+	for path := range kept {
+		place := filepath.Join(frame, filepath.Base(path))
+		switch info, statErr := os.Lstat(path); {
+		case statErr != nil || filepath.Dir(path) != dir:
+		case info.Mode()&fs.ModeSymlink != 0:
+			target, linkErr := os.Readlink(path)
+			err = errors.Join(err, linkErr, os.Symlink(target, place))
+		case info.Mode().IsRegular():
+			err = errors.Join(err, os.WriteFile(place, nil, 0o644))
+			if _, hidden := w.mounts[path]; !hidden {
+				err = errors.Join(err, w.mounts.bind(path, path, sandbox.ReadOnly))
+			}
+		}
+	}
+	return err
+}
