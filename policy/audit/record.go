@@ -29,6 +29,7 @@ const (
 	Gate   Event = "gate"   // the gate judged an agent's request
 	Tool   Event = "tool"   // a tool gave a result, of BytesIn
 	Filter Event = "filter" // a result filter ran
+	Model  Event = "model"  // the gateway allowed, refused or charged for a model call
 	Torn   Event = "torn"   // Append found an unfinished line; Target holds it and Count its length
 	Apply  Event = "apply"  // a draft was applied; Target names it and Count its changes
 	Undo   Event = "undo"   // steps were taken back; Target names them and Count the changes
@@ -64,6 +65,8 @@ type Record struct {
 	Count      int      `json:"count,omitempty"`
 	BytesIn    int64    `json:"bytes_in,omitempty"`
 	BytesOut   int64    `json:"bytes_out,omitempty"`
+	Tokens     int64    `json:"tokens,omitempty"`
+	CostUSD    float64  `json:"cost_usd,omitempty"`
 	Cut        []Cut    `json:"cut,omitempty"`
 
 	Prev string `json:"prev"`           // the Hash of the record before; empty in the first
@@ -109,6 +112,10 @@ func (r Record) Summary() string {
 	number("count=", int64(r.Count))
 	number("bytes_in=", r.BytesIn)
 	number("bytes_out=", r.BytesOut)
+	number("tokens=", r.Tokens)
+	if r.CostUSD != 0 {
+		add("cost=", fmt.Sprintf("$%.6f", r.CostUSD))
+	}
 	word("actor=", r.Actor)
 	word("sandbox=", r.Sandbox)
 	word("trust=", r.Trust)
