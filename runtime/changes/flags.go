@@ -123,7 +123,7 @@ func (s Set) flagOutside(write []string) {
 		if workspace.Covers(write, c.Path) || c.Kind == Added && needed[c.Path] {
 			needed[path.Dir(c.Path)] = true
 		} else if !c.Has(OutsideProfile) {
-			s.Changes[i].Flags = append(c.Flags, OutsideProfile)
+			s.Changes[i].Flags = append(s.Changes[i].Flags, OutsideProfile)
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (d *Draft) compare(settling bool) (Set, []record, error) {
 func (s Set) flagProtected(globs []string, project string) {
 	for i, c := range s.Changes {
 		if !c.Has(Protected) && protects(globs, project, c) {
-			s.Changes[i].Flags = append(c.Flags, Protected)
+			s.Changes[i].Flags = append(s.Changes[i].Flags, Protected)
 		}
 	}
 }

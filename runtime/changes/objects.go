@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -34,34 +33,58 @@ func (o objects) has(e Entry) bool {
 // keep copies a file of that size in, and returns its hash.
 func (o objects) keep(f *os.File, size int64, durable bool) (hash string, err error) {
 	const small = 256 << 10
-	var held bytes.Buffer
-	if size <= small { // read first, since it may be here already
-		if hash, err = copyHashing(&held, f, size); err != nil || o.has(Entry{Hash: hash, Size: size}) {
-			return hash, err
-		}
+	if size > small {
+		return o.stream(f, size, durable)
 	}
+	var held bytes.Buffer
+	if hash, err = copyHashing(&held, f, size); err != nil || o.has(Entry{Hash: hash, Size: size}) {
+		return hash, err
+	}
+	// Written in place: half a copy fails has, and a rival writes the same bytes.
+	err = o.inPlace(hash, func(path string) error {
+		to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = held.WriteTo(to)
+		return errors.Join(err, finish(to, durable))
+	})
+	if err != nil {
+		return "", cannotKeep(err)
+	}
+	return hash, nil
+}
+
+func (o objects) stream(f *os.File, size int64, durable bool) (string, error) {
 	temp, err := os.CreateTemp(string(o), "new")
 	if err != nil {
 		return "", cannotKeep(err)
 	}
-	if size <= small {
-		_, err = io.Copy(temp, &held)
-	} else {
-		hash, err = copyHashing(temp, f, size)
-	}
-	if err == nil && durable {
-		err = temp.Sync()
-	}
-	if err = errors.Join(err, temp.Close()); err == nil {
-		if err = os.Rename(temp.Name(), o.path(hash)); errors.Is(err, fs.ErrNotExist) {
-			err = errors.Join(os.MkdirAll(filepath.Dir(o.path(hash)), 0o700), os.Rename(temp.Name(), o.path(hash)))
-		}
+	hash, err := copyHashing(temp, f, size)
+	if err = errors.Join(err, finish(temp, durable)); err == nil {
+		err = o.inPlace(hash, func(path string) error { return os.Rename(temp.Name(), path) })
 	}
 	if err != nil {
 		_ = os.Remove(temp.Name())
 		return "", cannotKeep(err)
 	}
 	return hash, nil
+}
+
+// inPlace calls put with the hash's path, making its directory if need be.
+func (o objects) inPlace(hash string, put func(path string) error) error {
+	err := put(o.path(hash))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.Join(os.MkdirAll(filepath.Dir(o.path(hash)), 0o700), put(o.path(hash)))
+	}
+	return err
+}
+
+func finish(f *os.File, durable bool) (err error) {
+	if durable {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
 }
 
 // sweep removes all that is not wanted.

@@ -91,6 +91,10 @@ func (s *Store) use() error {
 func (s *Store) End() (Set, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.end()
+}
+
+func (s *Store) end() (Set, error) {
 	n := &s.snapshots
 	if n.open == 0 {
 		return Set{}, errors.New("a snapshot was ended that had not begun")
@@ -130,14 +134,18 @@ func (s *Store) Uncovered() []Left {
 	return slices.Clone(s.snapshots.uncovered)
 }
 
-// Close saves what makes the next process's first snapshot quick, and prunes old steps.
+// Close ends a step that is still open, saves what makes the next process's first snapshot quick, and prunes old steps.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.snapshots.root == nil {
 		return nil
 	}
-	err := s.locked(s.prune)
+	var err error
+	if s.snapshots.open > 0 {
+		_, err = s.end()
+	}
+	err = errors.Join(err, s.locked(s.prune))
 	s.snapshots.using.Close()
 	s.snapshots = snapshots{}
 	return err

@@ -81,10 +81,8 @@ func replace(path string, content []byte, durable bool) error {
 	if err != nil {
 		return cannotKeep(err)
 	}
-	if _, err = f.Write(content); err == nil && durable {
-		err = f.Sync()
-	}
-	if err := errors.Join(err, f.Close()); err != nil {
+	_, err = f.Write(content)
+	if err := errors.Join(err, finish(f, durable)); err != nil {
 		return cannotKeep(err)
 	}
 	return os.Rename(f.Name(), path)

@@ -96,7 +96,8 @@ func divide(root *os.Root, globs, keep []string) division {
 				before := d
 				d.passed = append(d.passed, name)
 				if walk(name); !kept && len(d.covered) == len(before.covered) {
-					d.passed, d.rest = before.passed, append(before.rest, name)
+					d = before
+					d.rest = append(d.rest, name)
 				}
 			default:
 				d.rest = append(d.rest, name)
