@@ -15,7 +15,7 @@ import (
 )
 
 // sections are the benchmarks, by the name that selects them.
-var sections = map[string]func(){"gate": benchGate, "start": benchStart, "network": benchNetwork}
+var sections = map[string]func(){"drafts": benchDrafts, "gate": benchGate, "start": benchStart, "network": benchNetwork}
 
 // helpers are what the benchmarks run this program as.
 var helpers = map[string]func(args []string){"--network": measureNetwork, "--client": networkClient}
