@@ -43,7 +43,11 @@ func (b *Box) finish(status int, failure error) (report launch.Report, err error
 	if b.run != nil {
 		report, err = b.run.Finish(status, failure)
 	}
-	b.run = nil
+	if b.run = nil; report.Draft != nil {
+		b.Request.ContinueDraft = report.Draft.ID
+	} else {
+		b.Request.ContinueDraft = "" // an empty one has vanished
+	}
 	return report, err
 }
 
@@ -57,7 +61,7 @@ func (b *Box) Close(status int) (launch.Report, error) {
 // Beside returns a Box for another sandbox in the same project, which publishes no port.
 func (b *Box) Beside(actor string) *Box {
 	request := b.Request
-	request.Actor, request.Config.Network.Publish = actor, nil
+	request.Actor, request.Config.Network.Publish, request.ContinueDraft = actor, nil, ""
 	return &Box{Request: request, Start: launch.Start}
 }
 

@@ -196,7 +196,7 @@ func (j *job) report() (string, error) {
 		notes = append(notes, strings.Join(flow.Lines(), "; the user can "))
 	}
 	if hint := j.run.Workspace.Explain(j.exit, output[max(0, len(output)-4096):]); len(notes) == 0 && hint != "" {
-		notes = append(notes, hint)
+		notes = append(notes, strings.Replace(hint, "let git change it with --git-write", "use the git tool, if you have one", 1))
 	}
 	if j.exit.Limit != "" {
 		notes = append(notes, j.run.Explain(j.exit, ""))

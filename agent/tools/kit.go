@@ -50,6 +50,9 @@ type Result struct {
 
 // Kit is the tools of one actor, behind its gate.
 type Kit struct {
+	// Watch, if set, is given each allowed call that may change files. With an error it need not have run it.
+	Watch func(label string, run func()) error
+
 	gate  permission.Gate
 	hooks *hooks.Runner
 	tools []Tool
@@ -120,7 +123,12 @@ func (k *Kit) run(ctx context.Context, name string, input json.RawMessage) (stri
 			return "", err
 		}
 	}
-	return call.Run(ctx)
+	if tool, _ := k.Find(name); tool.Inert || k.Watch == nil {
+		return call.Run(ctx)
+	}
+	var text string
+	watchErr := k.Watch(secret.Process().Redactor().String(call.Request.String()), func() { text, err = call.Run(ctx) })
+	return text, errors.Join(err, watchErr)
 }
 
 // Refused is the error that tells a model why the gate said no.

@@ -65,7 +65,7 @@ func newApp() *cli.App {
 			"larb shell                   or a shell",
 			"larb doctor                  see what works on this machine"),
 		Commands: []*cli.Command{
-			trustCommand(), runCommand(), shellCommand(), policyCommand(), auditCommand(), spendCommand(), imageCommand(), configCommand(),
+			trustCommand(), runCommand(), shellCommand(), agentCommand(), policyCommand(), auditCommand(), spendCommand(), statsCommand(), groundCommand(), hookCommand(), imageCommand(), configCommand(),
 			draftsCommand(), diffCommand(), applyCommand(), discardCommand(), undoCommand(), rollbackCommand(),
 			doctorCommand(), psCommand(), engineCommand(), completionCommand(),
 		},

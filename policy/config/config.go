@@ -70,10 +70,11 @@ type Permissions struct {
 
 // Provider says which model the agent calls, and where.
 type Provider struct {
-	Kind      string `toml:"kind"`
-	Model     string `toml:"model"`
-	BaseURL   string `toml:"base_url"`
-	APIKeyEnv string `toml:"api_key_env"`
+	Kind        string `toml:"kind"`
+	Model       string `toml:"model"`
+	WorkerModel string `toml:"worker_model"`
+	BaseURL     string `toml:"base_url"`
+	APIKeyEnv   string `toml:"api_key_env"`
 
 	// In tokens. Zero leaves each to what is known of the model.
 	ContextWindow int64 `toml:"context_window"`

@@ -74,6 +74,7 @@ var keys = []key{
 
 	{name: "provider.kind", check: plainName},
 	{name: "provider.model", repo: proposes, check: word},
+	{name: "provider.worker_model", check: word},
 	{name: "provider.base_url", check: webURL},
 	{name: "provider.api_key_env", check: envName},
 	{name: "provider.context_window", check: count},
@@ -90,7 +91,7 @@ var keys = []key{
 	{name: "limits.run_tokens", repo: lowers, check: count},
 	{name: "limits.session_tokens", repo: lowers, check: count},
 	{name: "limits.day_tokens", repo: lowers, check: count},
-	{name: "limits.turns", repo: lowers, check: count},
+	{name: "limits.turns", repo: lowers, check: count, preset: "100"},
 
 	{name: "verify.commands", repo: proposes, check: filled},
 

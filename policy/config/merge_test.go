@@ -98,9 +98,9 @@ func TestDefaults(t *testing.T) {
 	got := Merge(nil, nil, "")
 	want := Config{
 		Sandbox: Sandbox{Image: "system", Backend: "auto", Seccomp: "default", Pids: 4096, Memory: got.Sandbox.Memory},
-		Limits:  Limits{RunUSD: 2, SessionUSD: 10, DayUSD: 25},
+		Limits:  Limits{RunUSD: 2, SessionUSD: 10, DayUSD: 25, Turns: 100},
 	}
-	if !reflect.DeepEqual(got.Config, want) || got.Origin("sandbox.image", "") != "default" || len(got.Settings) != 8 || got.Sandbox.Memory < 256<<20 {
+	if !reflect.DeepEqual(got.Config, want) || got.Origin("sandbox.image", "") != "default" || len(got.Settings) != 9 || got.Sandbox.Memory < 256<<20 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -123,7 +123,7 @@ mcp = [{name = "mine", command = ["theirs"], read = ["/"]}, {name = "new", comma
 roles.nothing.write = ["**"]`)
 
 	waiting := Merge(user, repo, "")
-	if waiting.Sandbox.Memory != 900<<20 || waiting.Sandbox.Pids != 64 || waiting.Limits != (Limits{RunUSD: 2, SessionUSD: 10, DayUSD: 3}) ||
+	if waiting.Sandbox.Memory != 900<<20 || waiting.Sandbox.Pids != 64 || waiting.Limits != (Limits{RunUSD: 2, SessionUSD: 10, DayUSD: 3, Turns: 100}) ||
 		!slices.Equal(waiting.Network.Deny, []string{"a.example", "b.example"}) {
 		t.Errorf("did not tighten: %+v", waiting.Config)
 	}
