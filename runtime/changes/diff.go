@@ -70,6 +70,9 @@ func (c Change) Summary() string {
 	if c.After.Type == Link {
 		line += " -> " + text.Word(string(c.After.Target))
 	}
+	if c.After.Size > MaxFileSize {
+		line += fmt.Sprintf(" (%d MiB)", c.After.Size>>20)
+	}
 	switch {
 	case c.Kind == Replaced:
 		line += fmt.Sprintf(" (was a %s)", c.Before.Type)

@@ -17,13 +17,16 @@ func (s *Store) Undo(session string) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
+	var spent []int // steps of which nothing is left, as of a draft that was applied within a turn
 	for _, step := range slices.Backward(steps) {
 		if step.Undone || step.Origin == FromUndo || session != "" && step.Session != session {
 			continue
 		}
 		if p, err := s.reverse([]Step{step}); err != nil || !p.Empty() || len(p.Left) > 0 {
+			p.step.Reverts = append(p.step.Reverts, spent...)
 			return p, err
 		}
+		spent = append(spent, step.Number)
 	}
 	return Plan{}, ErrNothingToUndo
 }

@@ -31,6 +31,10 @@ func TestADraftUnderReadOnlyTrust(t *testing.T) {
 	m.Sh("cat .env; git log --format=%s; echo more >> README; touch .git/hooks/pre-commit", "--draft").Fails().
 		Says("first", "modified README", "read-only in a draft").Omits(canary)
 	m.Sh("cat README; rm .env", "--continue-draft", "last").Fails().Prints("a project\nmore\n")
+	for _, content := range []string{"1", "2", "3", "4"} { // the same Plan each time, which would earn a plain run a spare container
+		m.Host("printf " + content + " > saved; mv saved fresh")
+		m.Sh("cat fresh", "--continue-draft", "last").Prints(content)
+	}
 	m.Larb("diff").Succeeds().Says("--- a/README\n+++ b/README\n@@ -1 +1,2 @@\n a project\n+more\n")
 	m.Larb("apply", "--yes").Exits(126).Says("full trust")
 	m.Larb("apply", "--trust", "full").Exits(125).Says("--yes")
@@ -52,7 +56,7 @@ func TestDiffFlagsAndProtectedPaths(t *testing.T) {
 	m := e2e.Trusted(t)
 	m.Config("[sandbox]\ndraft = true\n[permissions]\ndeny = ['write(locked/**)']\n")
 	m.Host("git config core.hooksPath tools/hooks")
-	m.Sh(`echo x > .envrc; printf '\033[2Jred\n' > run; chmod +x run; printf '\0' > blob; ln blob hard
+	m.Sh(`echo x > .envrc; printf '\033[2Jred\n' > run; chmod +x run; truncate -s 12M blob; ln blob hard
 		ln -s . here; ln -s here/../project2 out; ln -s README in; mkfifo pipe
 		mkdir -p sub/.git .larb locked other; touch sub/.git/config .larb/policy.toml locked/x; ln -s other tools`).Succeeds()
 	type listing struct {
@@ -72,7 +76,7 @@ func TestDiffFlagsAndProtectedPaths(t *testing.T) {
 	if got := strings.Join(flagged, " "); got != want {
 		t.Errorf("flagged %s\nwanted %s", got, want)
 	}
-	m.Larb("diff").Says(`+\x1b[2Jred`, "binary").Omits("\x1b", "pipe")
+	m.Larb("diff").Says(`+\x1b[2Jred`, "blob (12 MiB)", "binary").Omits("\x1b", "pipe")
 	m.Larb("apply", "--yes").Exits(126).Says("sub/.git: a protected path")
 	m.Larb("apply", "--yes", "--overwrite", "tools").Exits(126)
 	m.Larb("apply", "--yes", "nosuch").Exits(125).Says("does not change nosuch")

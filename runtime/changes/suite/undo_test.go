@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"larb/internal/e2e"
+	"larb/policy/trust"
 	"larb/runtime/changes"
 )
 
@@ -50,6 +51,26 @@ func TestUndoKeepsTheUsersWork(t *testing.T) {
 	if m.Exists("~/ran") {
 		t.Error("the project's git was run")
 	}
+}
+
+func TestADraftAppliedWithinATurnIsUndoneOnce(t *testing.T) {
+	t.Parallel()
+	m := e2e.Trusted(t)
+	store := openStore(m)
+	turn(m, store, "echo 1 > README")
+	m.Sh("echo 2 > README", "--draft").Succeeds()
+	must(t, store.Begin("session", "delegate"))
+	draft, err := store.Draft(changes.Newest)
+	must(t, err)
+	_, err = draft.Apply(changes.Selection{Session: "session"}, trust.Full)
+	must(t, err)
+	_, err = store.End()
+	must(t, err)
+	for _, want := range []string{"1\n", "a project\n"} {
+		m.Larb("undo", "--yes").Succeeds()
+		holds(m, map[string]string{"README": want})
+	}
+	m.Larb("undo", "--yes").Exits(1)
 }
 
 func TestWhatSnapshotsLeaveOut(t *testing.T) {
