@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"os"
@@ -39,6 +40,8 @@ type Options struct {
 	// Injector, if set, needs RecordSecret, which is told the first time that a secret goes to a host.
 	Injector     *Injector
 	RecordSecret func(name string, to hosts.Target) error
+	// Gateway, if set, answers at GatewayAddress, even when the doors are shut.
+	Gateway http.HandlerFunc
 
 	// Redirect is the loopback port to which the sandbox's kernel sends outbound connections, or 0.
 	Redirect uint16
@@ -94,6 +97,11 @@ func (e *Egress) listen() error {
 	}
 	for _, port := range o.HostPorts {
 		if err := e.reachHostPort(port); err != nil {
+			return err
+		}
+	}
+	if o.Gateway != nil {
+		if _, err := e.listenInside(GatewayAddress(), func(c *client) { serveConn(c, o.Gateway) }); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -49,8 +50,23 @@ func NewInjector(secrets []Secret) (*Injector, error) {
 			in.Env, values = append(in.Env, s.Name+"="+in.standIns[s.Name]), append(values, s.Value)
 		}
 	}
-	in.mask = secret.NewMask(values...)
+	in.mask = EchoMask(values...)
 	return in, err
+}
+
+// EchoMask masks values as a server may repeat them, which includes the escapes of JSON.
+func EchoMask(values ...secret.Value) secret.Mask {
+	all := slices.Clone(values)
+	for _, v := range values {
+		strict, _ := json.Marshal(v.Expose())
+		plain := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(v.Expose())
+		for _, escaped := range []string{string(strict[1 : len(strict)-1]), plain, strings.ReplaceAll(plain, "/", `\/`)} {
+			if escaped != v.Expose() {
+				all = append(all, secret.New(escaped))
+			}
+		}
+	}
+	return secret.NewMask(all...)
 }
 
 func (in *Injector) serves(t hosts.Target) bool {
@@ -133,6 +149,7 @@ func (in *injecting) RoundTrip(r *http.Request) (*http.Response, error) {
 	} else if err != nil {
 		return nil, errors.New(in.mask.String(err.Error())) // it may quote a malformed answer
 	}
+	response = new(*response) // the first one gets the trailers when its body ends
 	if err := in.maskResponse(response); err != nil {
 		response.Body.Close()
 		return nil, err
@@ -142,7 +159,10 @@ func (in *injecting) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (in *Injector) maskResponse(response *http.Response) (err error) {
 	response.Trailer = nil
-	for _, values := range response.Header {
+	for name, values := range response.Header {
+		if slices.ContainsFunc(in.secrets, func(s Secret) bool { return strings.Contains(strings.ToLower(name), strings.ToLower(s.Value.Expose())) }) {
+			delete(response.Header, name)
+		}
 		for i := range values {
 			values[i] = in.mask.String(values[i])
 		}

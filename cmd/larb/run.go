@@ -50,7 +50,7 @@ func shellCommand() *cli.Command {
 }
 
 func runFlags() []cli.Flag {
-	return append(sandboxFlags(), switchFlag("json", "end with a report on stderr, as one line of JSON"))
+	return append(append(sandboxFlags(), gatewayFlags()...), switchFlag("json", "end with a report on stderr, as one line of JSON"))
 }
 
 // run is the whole way: trust, settings, start, report. No args means the user's shell.
@@ -59,6 +59,11 @@ func run(c *cli.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	closeGateway, err := openGateway(c, &request)
+	if err != nil {
+		return err
+	}
+	defer closeGateway()
 	terminal, err := console.Open(request.Own.Guest)
 	if err != nil {
 		return err
@@ -107,6 +112,7 @@ func printReport(report launch.Report, asJSON bool) {
 	if !report.Quiet {
 		printFlows(report.Network)
 	}
+	printSpending(report.Model)
 	if report.Draft != nil {
 		printDraft(report.Draft.ID, report.Draft.Set)
 	}

@@ -73,6 +73,13 @@ func TestTheSecretGoesNowhereElse(t *testing.T) {
 				fmt.Fprintf(w, "%c", c)
 				_ = http.NewResponseController(w).Flush()
 			}
+		case "/late":
+			w.Header().Set("Trailer", "Echo")
+			w.Header().Set(strings.TrimPrefix(echo, "Bearer "), "as a name")
+			fmt.Fprint(w, "the body")
+			w.Header().Set("Echo", echo)
+		case "/json":
+			fmt.Fprint(w, strings.ReplaceAll(echo, "/", `\/`))
 		case "/packed":
 			w.Header().Set("Content-Encoding", "gzip")
 			packed := gzip.NewWriter(w)
@@ -93,6 +100,7 @@ func TestTheSecretGoesNowhereElse(t *testing.T) {
 		m.Sh(door + curl + `-H 'Host: other.example' https://vault.example`).Says("the request is for another host")
 		m.Sh(door + curl + `https://forged.example`).Says("certificate is valid for real.example")
 		m.Sh(door+curl+`-i https://vault.example/echo https://vault.example/packed`).Says("Echo: Bearer "+stars, "\nBearer "+stars+"HTTP").Omits(token)
+		m.Sh(door + curl + `-i --raw https://vault.example/late`).Says("the body").Omits("5d1c9e77")
 		m.Sh(door + `curl -su me:$TOKEN https://vault.example/echo | cut -c7- | tr '*' A | base64 -d`).Says("me:").Omits("canary")
 		m.Sh(door + `curl -sv https://other.example 2>&1 | grep issuer`).Says("test authority")
 	}
@@ -102,10 +110,14 @@ func TestTheSecretGoesNowhereElse(t *testing.T) {
 	if m.Sh(curl + "https://vault.example"); leaks.Load() != 1 {
 		t.Fatal("the control was not seen")
 	}
+	m.Setenv("SLASHED", "canary/with/slashes")
+	m.Sh(`curl -sH "Authorization: $SLASHED" https://vault.example/json`, "--secret", "SLASHED@vault.example").Prints(strings.Repeat("*", 21))
+	m.Sh("env", "--env", "TOKEN", "--env", "URL=https://me:"+token+"@x", "--env", "KEPT=1", "--network", "none").Says("KEPT=1", "left out the variable URL").Omits(token)
 	m.Sh("true", "--secret", "UNSET@vault.example").Exits(125).Says("UNSET is not set")
 	m.Sh("true", "--secret", "TOKEN@*.example").Exits(125).Says("NAME@HOST")
 	m.Write(".larb/policy.toml", "[permissions]\ndeny = ['secret(TOKEN)']\n")
 	m.Sh("true").Exits(126).Says("secret(TOKEN)")
+	m.Sh("true", "--trust", "read-only").Exits(126).Says("secret(TOKEN)")
 }
 
 func TestTheUsersAuthoritiesGoInWithoutTheirKeys(t *testing.T) {

@@ -69,7 +69,7 @@ func unsupported(plan *sandbox.Plan, abi int) error {
 	case plan.CustomSeccomp != nil || plan.Seccomp == seccomp.Debug:
 		what = "--seccomp with debug or a file"
 	case plan.Forwarding:
-		what = "--publish or --host-port"
+		what = "--publish, --host-port or --model-api"
 	case plan.Egress && abi < abiNetwork:
 		what = "an allow-list on a kernel older than 6.7"
 	default:

@@ -61,6 +61,8 @@ type Request struct {
 	Say func(first string, more ...string)
 	// AskHost asks the person about a host, when the settings say to. With none, the answer is no.
 	AskHost func(context.Context, hosts.Target) netproxy.Answer
+	// Gateway, if set, is served on the sandbox's loopback.
+	Gateway netproxy.Gateway
 }
 
 // Run is a started sandbox and its place in the audit log.
@@ -202,19 +204,6 @@ func (r Request) admit() error {
 		return problem.With(fmt.Errorf("%w: --write and --git-write need full trust, and this run has read-only trust", ErrRefused),
 			"allow changes with: "+allow+" --yes")
 	}
-	return unsupported(r.Config)
-}
-
-// unsupported refuses a setting that would otherwise go unenforced.
-func unsupported(c config.Config) error {
-	s := c.Sandbox
-	for key, set := range map[string]bool{
-		"sandbox.model_api": s.ModelAPI != "",
-	} {
-		if set {
-			return problem.With(fmt.Errorf("this version of larb cannot enforce %s", key), "find it with larb config show, and remove it")
-		}
-	}
 	return nil
 }
 
@@ -276,6 +265,7 @@ func (run *Run) Finish(status int, failure error) (Report, error) {
 	}
 	var err error
 	report.Network, err = run.Egress.Close()
+	report.Model = run.spending()
 	draft, draftErr := run.endDraft()
 	report.Draft, err = draft, errors.Join(err, draftErr)
 	report.Quiet = run.networkOff && status == 0
@@ -315,6 +305,8 @@ type Report struct {
 	Isolation  sandbox.Isolation  `json:"isolation"`
 	Changes    []workspace.Change `json:"changes,omitempty"`
 	Network    netproxy.Summary   `json:"network,omitempty"`
+	// Model is set if the run had a gateway.
+	Model *netproxy.Spending `json:"model,omitempty"`
 	// Draft is set if the run had one and there are changes in it.
 	Draft *DraftReport `json:"draft,omitempty"`
 	// Quiet says that the command did well without a network, so its lookups need no mention.

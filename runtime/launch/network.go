@@ -24,6 +24,10 @@ type Network struct {
 	netproxy.Options
 	presets.Expansion
 	allowed, secrets []string // as the user wrote them
+	modelAPI         string
+	// standIns are the variables that --env cannot undo.
+	standIns []string
+	withhold func(env []string) []string
 }
 
 // Network gathers the hosts that settings, rules and grants allow and deny.
@@ -78,6 +82,10 @@ func (r Request) Network() (n Network, err error) {
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(settings.HostPorts))) {
 		n.HostPorts = append(n.HostPorts, uint16(port))
 	}
+	if err == nil {
+		err = r.addGateway(&n)
+	}
+	n.withhold = r.withholder(n.standIns)
 	return n, err
 }
 
@@ -110,18 +118,15 @@ func (r Request) ask(ctx context.Context, t hosts.Target) netproxy.Answer {
 	return answer
 }
 
-func (n Network) forwards() bool { return len(n.Publish)+len(n.HostPorts) > 0 }
+func (n Network) forwards() bool { return len(n.Publish)+len(n.HostPorts) > 0 || n.modelAPI != "" }
 
 // shape adds the network's files and variables to what the sandbox sees. The user's own variables win.
 func (n Network) shape(wanted *workspace.Request) error {
 	if wanted.Seccomp == string(seccomp.Strict) && (!n.Off || n.forwards()) {
-		return problem.With(errors.New("the strict seccomp filter refuses IP sockets, so it cannot go with an allow-list or forwarded ports"),
+		return problem.With(errors.New("the strict seccomp filter refuses IP sockets, so it cannot go with an allow-list, forwarded ports or --model-api"),
 			"use --seccomp default, or --network none")
 	}
-	wanted.Env, wanted.Files = slices.Concat(n.Env, wanted.Env), n.Files
-	if n.Injector != nil { // but --env never undoes a stand-in
-		wanted.Env = append(wanted.Env, n.Injector.Env...)
-	}
+	wanted.Env, wanted.Files = slices.Concat(n.Env, n.withhold(wanted.Env), n.standIns), n.Files
 	return nil
 }
 
@@ -131,6 +136,9 @@ func (n Network) grants() (list []string) {
 	}
 	for _, item := range n.secrets {
 		list = append(list, "secret "+item)
+	}
+	if n.modelAPI != "" {
+		list = append(list, "model-api "+n.modelAPI)
 	}
 	for _, prefix := range n.Private {
 		if !n.Off {
@@ -156,7 +164,7 @@ func (r Request) RecordFlow(id string) func(netproxy.Flow) error {
 
 func (run *Run) openNetwork(ctx context.Context, n Network) (err error) {
 	n.Record, n.Redirect = run.request.RecordFlow(run.ID), run.Network.Redirect
-	n.RecordSecret = run.request.recordSecret(run.ID)
+	n.RecordSecret, n.Gateway = run.request.recordSecret(run.ID), run.gatewayHandler()
 	n.Shared = run.Isolation.Level != sandbox.Container || run.Workspace.Plan.Seccomp == seccomp.Strict
 	run.networkOff = n.Off
 	if run.Egress, err = netproxy.Open(ctx, run.Sandbox, n.Options); err != nil {

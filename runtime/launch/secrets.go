@@ -14,6 +14,7 @@ import (
 	"larb/policy/hosts"
 	"larb/policy/permission"
 	"larb/policy/secret"
+	"larb/policy/trust"
 	"larb/runtime/sandbox"
 )
 
@@ -38,13 +39,43 @@ func (r Request) addSecrets(n *Network) (err error) {
 	}
 	if len(secrets) > 0 {
 		n.Injector, err = netproxy.NewInjector(secrets)
+		n.standIns = n.Injector.Env
 	}
 	return err
 }
 
+func (r Request) secretNames() (names []string) {
+	for _, item := range r.Config.Network.Secrets {
+		name, _, _ := strings.Cut(item, "@")
+		names = append(names, name)
+	}
+	return names
+}
+
+// withholder returns the filter that keeps --env from carrying in a secret or the
+// gateway's key, under any name, and also when the network is off.
+func (r Request) withholder(standIns []string) func([]string) []string {
+	const shortest = 8 // a shorter value turns up by chance
+	withheld := func(entry string) bool {
+		name, value, given := strings.Cut(entry, "=")
+		if !given {
+			value = os.Getenv(name)
+		}
+		holds := r.Gateway != nil && r.Gateway.Reveals(value) || slices.ContainsFunc(r.secretNames(), func(s string) bool {
+			kept, _ := secret.Process().Get(s)
+			return s == name || len(kept.Expose()) >= shortest && strings.Contains(value, kept.Expose())
+		})
+		if holds && r.Say != nil && !slices.ContainsFunc(standIns, func(s string) bool { return strings.HasPrefix(s, name+"=") }) {
+			r.Say("left out the variable " + name + ", which holds a secret that stays outside the sandbox")
+		}
+		return holds
+	}
+	return func(env []string) []string { return slices.DeleteFunc(slices.Clone(env), withheld) }
+}
+
 // admitSecret holds whoever asked to the deny rules.
 func (r Request) admitSecret(name string, t hosts.Target) error {
-	gate := permission.Gate{Trust: r.Trust, Project: r.Project}
+	gate := permission.Gate{Trust: trust.Full, Project: r.Project} // a lower level would answer before the rules do
 	for _, text := range r.Config.Permissions.Deny {
 		rule, err := permission.ParseRule(text, "permissions.deny")
 		if err != nil {
@@ -53,7 +84,7 @@ func (r Request) admitSecret(name string, t hosts.Target) error {
 		gate.Rules.Deny = append(gate.Rules.Deny, rule)
 	}
 	verdict := gate.Decide(context.Background(), permission.Request{Capability: permission.Secret, Subject: name})
-	if verdict.Effect == permission.Deny && verdict.Stage == permission.StageRule {
+	if verdict.Effect == permission.Deny {
 		return problem.With(fmt.Errorf("%w: %s for %s: %s", ErrRefused, name, t, verdict.Reason), "see where the rule is written with: larb config show")
 	}
 	return nil

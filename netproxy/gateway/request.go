@@ -1,0 +1,192 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"larb/internal/problem"
+	"larb/policy/governor/usage"
+	"larb/policy/modelapi"
+)
+
+// request is a call whose cost has a bound.
+type request struct {
+	protocol usage.Protocol
+	fields   object
+	model    string
+	stream   bool
+	wanted   int64 // the client's output cap, or zero
+
+	prompt    [][]byte // each message, in a form that stays the same from one turn to the next
+	hidden    int64    // tokens that the provider adds for what the request only names
+	hourCache bool
+	hideUsage bool // the gateway asked for a stream's usage, and the client did not
+
+	toolSizes  map[string]int64
+	references map[string]int64
+}
+
+const (
+	capFields = "max_tokens max_completion_tokens max_output_tokens"
+	// labelFields do not reach the model, and may differ between the turns of a conversation.
+	labelFields = "stream stream_options metadata client_metadata user safety_identifier prompt_cache_key cache_control"
+	maxMessages = 100_000
+)
+
+// unbounded refuses something that can cost more than its text does at the standard price.
+func unbounded(format, name string) error {
+	return problem.With(fmt.Errorf("the gateway cannot bound the cost of "+format, name[:min(len(name), 60)]), "turn that off in the program; it may send only text, and tools that it runs itself")
+}
+
+// parse checks a request, and finds what its bound depends on.
+func parse(protocol usage.Protocol, body []byte) (*request, error) {
+	if !json.Valid(body) || !utf8.Valid(body) { // which also bounds the depth
+		return nil, errors.New("a request to the gateway must be JSON in UTF-8, and not compressed")
+	}
+	fields, err := objectOf(gjson.ParseBytes(body), "a request")
+	if err != nil {
+		return nil, err
+	}
+	q := &request{protocol: protocol, fields: fields, model: fields["model"].Str, stream: fields["stream"].Type == gjson.True,
+		toolSizes: map[string]int64{}, references: map[string]int64{}}
+	switch name := strings.ToLower(q.model); {
+	case name == "" || len(name) > 200:
+		return nil, errors.New("a request must name its model, in 200 bytes at most")
+	case strings.Contains(name, "search") || strings.Contains(name, ":online"):
+		return nil, unbounded("the searches of the model %q", q.model)
+	}
+	for name := range strings.FieldsSeq(capFields) {
+		if n, err := strconv.ParseInt(fields[name].Raw, 10, 64); err == nil && n > 0 {
+			q.wanted = min(n, cmp.Or(q.wanted, usage.Max))
+		} else if fields.has(name) {
+			return nil, fmt.Errorf("%s must be a whole number above zero", name)
+		}
+	}
+	check := map[usage.Protocol]func() error{usage.Messages: q.checkMessages, usage.Chat: q.checkChat, usage.Responses: q.checkResponses}[protocol]
+	if err := cmp.Or(q.cache(fields), check()); err != nil {
+		return nil, err
+	}
+	for name, count := range q.references {
+		q.hidden += count * q.toolSizes[name]
+	}
+	return q, nil
+}
+
+// allow refuses any field but the free ones, and those that have one of the values, in JSON, listed for them.
+func allow(o object, free string, limited map[string]string) error {
+	for _, name := range o.keys() {
+		if values, ok := limited[name]; ok && !among(o[name].Raw, values) {
+			return unbounded("%s", name+": "+o[name].Raw)
+		} else if !ok && !among(name, free) {
+			return unbounded("the field %q", name)
+		}
+	}
+	return nil
+}
+
+// allowIn is allow for a field of o that is an object, if o has it.
+func allowIn(o object, field, free string, limited map[string]string) error {
+	if !o.has(field) {
+		return nil
+	}
+	inner, err := objectOf(o[field], field)
+	return cmp.Or(err, allow(inner, free, limited))
+}
+
+// cache notes how long o asks to be cached.
+func (q *request) cache(o object) error {
+	if !o.has("cache_control") {
+		return nil
+	}
+	control, err := objectOf(o["cache_control"], "cache_control")
+	q.hourCache = q.hourCache || control["ttl"].Str == "1h"
+	return cmp.Or(err, allow(control, "type scope", map[string]string{"ttl": `"5m" "1h"`}))
+}
+
+// content checks a string or a list of blocks, and returns its text for the sizer. Clients
+// move their cache marks at each turn, and make a string into a block to mark it; neither shows there.
+func (q *request) content(v gjson.Result, check func(object) error) (text []byte, err error) {
+	if v.Type == gjson.String {
+		return object{"type": gjson.Parse(`"text"`), "text": v}.encode(), nil
+	}
+	err = each(v, "a content block", func(block object) error {
+		err := cmp.Or(q.cache(block), check(block))
+		delete(block, "cache_control")
+		text = append(text, block.encode()...)
+		return err
+	})
+	return text, err
+}
+
+// add checks the blocks in a message's field, and puts the message in the prompt.
+func (q *request) add(message object, field string, check func(object) error) error {
+	if len(q.prompt) == maxMessages {
+		return fmt.Errorf("a request may have %d messages at most", maxMessages)
+	}
+	text, err := q.content(message[field], check)
+	delete(message, field)
+	q.prompt = append(q.prompt, append(message.encode(), text...))
+	return cmp.Or(err, q.cache(message))
+}
+
+// only allows blocks of the listed types.
+func only(types string) func(object) error {
+	return func(block object) error {
+		if kind := block["type"].Str; !among(kind, types) {
+			return unbounded("content of the type %q", kind)
+		}
+		return nil
+	}
+}
+
+// parts is the whole prompt for the sizer. features are the headers that can change it.
+func (q *request) parts(features string) [][]byte {
+	head := maps.Clone(q.fields)
+	maps.DeleteFunc(head, func(name string, _ gjson.Result) bool {
+		return among(name, "system messages input "+capFields+" "+labelFields)
+	})
+	return append([][]byte{append(head.encode(), features...)}, q.prompt...)
+}
+
+// leastThinking is the lowest thinking budget that Anthropic takes.
+const leastThinking = 1024
+
+// output returns the cap to ask the governor for, and the lowest that is of use. most and window may be zero.
+func (q *request) output(most, window int64) (output, least int64) {
+	output = cmp.Or(q.wanted, most, min(16_384, cmp.Or(window, 128_000)/8))
+	if q.protocol == usage.Messages && q.fields["thinking"].Get("budget_tokens").Exists() {
+		least = leastThinking + 256
+	}
+	return min(output, cmp.Or(most, output)), least
+}
+
+// limit makes the request keep to its reservation, and report what it used.
+func (q *request) limit(output int64, provider modelapi.Preset) {
+	maps.DeleteFunc(q.fields, func(name string, _ gjson.Result) bool { return among(name, capFields) })
+	field := map[usage.Protocol]string{usage.Messages: "max_tokens", usage.Chat: "max_completion_tokens", usage.Responses: "max_output_tokens"}[q.protocol]
+	if provider.Protocol == q.protocol { // it may pass over any other
+		field = provider.CapField
+	}
+	q.fields.set(field, fmt.Sprint(output))
+	if thinking, _ := objectOf(q.fields["thinking"], ""); output < q.wanted && thinking["budget_tokens"].Int() >= output {
+		thinking.set("budget_tokens", fmt.Sprint(max(leastThinking, output/2)))
+		q.fields.set("thinking", string(thinking.encode()))
+	}
+	// At OpenAI, to name no tier is to take the project's, which may be a dearer one.
+	if provider.Protocol == usage.Responses && q.fields["service_tier"].Str != "flex" {
+		q.fields.set("service_tier", `"default"`)
+	}
+	// Mistral always reports usage, and refuses the option.
+	if q.protocol == usage.Chat && q.stream && provider.Kind != "mistral" && q.fields["stream_options"].Get("include_usage").Type != gjson.True {
+		q.fields.set("stream_options", `{"include_usage":true}`)
+		q.hideUsage = true
+	}
+}
