@@ -52,3 +52,20 @@ need_test_user() {
 		useradd --create-home --shell /bin/bash larb-test
 	fi
 }
+
+# need_model_clients installs the vendors' SDKs and agent programs where the gateway's tests, as any user, find them.
+need_model_clients() {
+	local dir=/var/cache/larb-test/clients work
+	# openai 7 needs Node.js 22.
+	local packages=(@anthropic-ai/sdk@1.25.0 openai@6.49.0 @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3)
+	[ "$(cat "$dir/installed" 2>/dev/null)" = "${packages[*]}" ] && return
+	say "installing in $dir: ${packages[*]}"
+	work=$(mktemp -d -p /var/tmp)
+	npm install --silent --ignore-scripts --no-audit --no-package-lock --prefix "$work" "${packages[@]}"
+	node "$work/node_modules/@anthropic-ai/claude-code/install.cjs" # puts its native program in place
+	echo "${packages[*]}" >"$work/installed"
+	chmod -R a+rX "$work"
+	as_root rm -rf "$dir"
+	as_root install -d -m 755 "${dir%/*}"
+	as_root mv -T "$work" "$dir"
+}

@@ -11,9 +11,35 @@ import (
 
 type item struct {
 	Type, Role, Name, Arguments string
+	Input                       string
+	Tools                       []tool
 	Content, Output, Summary    content
 	CallID                      string `json:"call_id"`
 	Encrypted                   string `json:"encrypted_content"`
+}
+
+type tool struct {
+	Type, Name string
+	Parameters *schema
+	Tools      []tool // of a namespace
+}
+
+func (r *Request) addTools(tools []tool) error {
+	for _, t := range tools {
+		switch {
+		case t.Type == "" || t.Type == "function" && t.Parameters != nil && t.Parameters.Type != "object":
+			return fmt.Errorf("tool %q needs a type, and a schema of type object", t.Name)
+		case t.Type == "namespace":
+			if err := r.addTools(t.Tools); err != nil {
+				return err
+			}
+		case t.Type == "custom":
+			r.Tools, r.freeform = append(r.Tools, t.Name), append(r.freeform, t.Name)
+		case t.Type == "function" || t.Name != "":
+			r.Tools = append(r.Tools, t.Name)
+		}
+	}
+	return nil
 }
 
 func parseResponses(r *Request) error {
@@ -23,10 +49,7 @@ func parseResponses(r *Request) error {
 		Previous            string `json:"previous_response_id"`
 		Stream              bool
 		Input               json.RawMessage
-		Tools               []struct {
-			Type, Name string
-			Parameters *schema
-		}
+		Tools               []tool
 	}
 	if err := json.Unmarshal(r.Body, &in); err != nil {
 		return err
@@ -40,13 +63,8 @@ func parseResponses(r *Request) error {
 	if in.Previous != "" {
 		return fmt.Errorf("previous response with id %q not found", in.Previous)
 	}
-	for _, tool := range in.Tools {
-		if tool.Type == "" || tool.Type == "function" && tool.Parameters != nil && tool.Parameters.Type != "object" {
-			return fmt.Errorf("tool %q needs a type, and a schema of type object", tool.Name)
-		}
-		if tool.Type == "function" || tool.Name != "" {
-			r.Tools = append(r.Tools, tool.Name)
-		}
+	if err := r.addTools(in.Tools); err != nil {
+		return err
 	}
 	var items []item
 	if text := ""; json.Unmarshal(in.Input, &text) == nil {
@@ -84,10 +102,12 @@ func (r *Request) addItem(it item) error {
 			return errors.New("a reasoning item needs its summary and valid encrypted_content, since nothing is stored")
 		}
 		r.from("assistant").Thinking += thinking
-	case "function_call":
+	case "additional_tools":
+		return r.addTools(it.Tools)
+	case "function_call", "custom_tool_call":
 		to := r.from("assistant")
-		to.Calls = append(to.Calls, Call{it.CallID, it.Name, it.Arguments})
-	case "function_call_output":
+		to.Calls = append(to.Calls, Call{it.CallID, it.Name, it.Arguments + it.Input})
+	case "function_call_output", "custom_tool_call_output":
 		if it.Output == nil {
 			return errors.New("missing required parameter: output")
 		}
@@ -134,6 +154,11 @@ func renderResponses(r Request, turn Turn, used tokens) (out reply) {
 			[]object{with(first, object{"type": "response.output_text.done", "text": turn.Text}), with(first, object{"type": "response.content_part.done", "part": text})})...)
 	}
 	for _, call := range turn.Calls {
+		if slices.Contains(r.freeform, call.Name) {
+			add(object{"type": "custom_tool_call", "status": "completed", "call_id": call.ID, "name": call.Name, "input": call.Input}, object{"status": "in_progress", "input": ""},
+				deltas(object{"type": "response.custom_tool_call_input.delta"}, call.Input)...)
+			continue
+		}
 		add(object{"type": "function_call", "status": "completed", "call_id": call.ID, "name": call.Name, "arguments": call.Input}, object{"status": "in_progress", "arguments": ""},
 			append(deltas(object{"type": "response.function_call_arguments.delta"}, call.Input), object{"type": "response.function_call_arguments.done", "arguments": call.Input})...)
 	}

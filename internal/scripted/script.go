@@ -70,7 +70,7 @@ type Turn struct {
 // Call is a tool call. The server makes up an ID if there is none.
 type Call struct {
 	ID, Name string
-	Input    string // JSON
+	Input    string // JSON, or any text for a custom tool of Responses
 }
 
 // Say is a turn of text.
@@ -102,8 +102,9 @@ type Request struct {
 	Stream    bool
 
 	toolBytes int
-	caches    bool // the prompt may be cached
-	usage     bool // a stream reports usage
+	freeform  []string // the custom tools of Responses
+	caches    bool     // the prompt may be cached
+	usage     bool     // a stream reports usage
 }
 
 // Message is all that one side said before the other spoke.

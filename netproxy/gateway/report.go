@@ -28,7 +28,9 @@ func (g *Gateway) refuse(w http.ResponseWriter, status int, reason error) {
 	}
 	d := detail{Type: "invalid_request_error", Message: "larb: " + strings.Join(append([]string{reason.Error()}, problem.Next(reason)...), "; ")}
 	switch _, halted := errors.AsType[*governor.Halt](reason); {
-	case halted && !g.anthropic:
+	case halted && g.anthropic: // after a 400, Claude Code tries again with fewer features
+		status, d.Type = http.StatusPaymentRequired, "billing_error"
+	case halted: // Codex tries again after a 402
 		d.Code = "billing_hard_limit_reached"
 	case status == http.StatusUnauthorized:
 		d.Type = "authentication_error"

@@ -87,7 +87,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 		err = g.call(w, r, to, q)
 	}
 	if err != nil && r.Context().Err() == nil {
-		g.refuse(w, http.StatusBadRequest, err) // the one status that no client tries again
+		g.refuse(w, http.StatusBadRequest, err)
 	}
 }
 
