@@ -15,10 +15,10 @@ import (
 )
 
 // sections are the benchmarks, by the name that selects them.
-var sections = map[string]func(){"drafts": benchDrafts, "gate": benchGate, "start": benchStart, "network": benchNetwork}
+var sections = map[string]func(){"drafts": benchDrafts, "gate": benchGate, "gateway": benchGateway, "start": benchStart, "network": benchNetwork}
 
 // helpers are what the benchmarks run this program as.
-var helpers = map[string]func(args []string){"--network": measureNetwork, "--client": networkClient}
+var helpers = map[string]func(args []string){"--network": measureNetwork, "--client": networkClient, "--gateway": gatewayClient}
 
 func main() {
 	log.SetFlags(0)

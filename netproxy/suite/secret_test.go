@@ -130,3 +130,19 @@ func TestTheUsersAuthoritiesGoInWithoutTheirKeys(t *testing.T) {
 	m.Setenv("NODE_EXTRA_CA_CERTS", m.Path("~/company.pem"))
 	m.Sh(fetch, "--allow", "inspected.example").Succeeds().Omits("Y2FuYXJ5")
 }
+
+func TestJavaGetsTheSecretAsTheManualSays(t *testing.T) {
+	t.Parallel()
+	e2e.NewSite(t, "java.example", func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, holdsToken(r), " ", r.Proto) })
+	m := withToken(t, "java.example")
+	m.Write("Get.java", `class Get { public static void main(String[] a) throws Exception {
+		var c = new java.net.URL("https://java.example").openConnection();
+		c.setRequestProperty("Authorization", System.getenv("TOKEN"));
+		c.getInputStream().transferTo(System.out);
+		System.out.flush();
+	}}`)
+	m.Sh("javac Get.java; java Get").Fails().Says("SSLHandshakeException")
+	_, recipe, _ := strings.Cut(e2e.Doc(t, "secrets.md"), "```sh\n")
+	recipe, _, _ = strings.Cut(recipe, "```")
+	m.Sh(recipe + "java Get").Succeeds().Prints("true HTTP/1.1")
+}
