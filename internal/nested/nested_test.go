@@ -57,7 +57,7 @@ func TestInsidePodman(t *testing.T) {
 
 	// Neither of the two allowances can be spared.
 	inside(asUser(seccomp), required).Exits(126).Says("isolation is required", "masked")
-	inside(asUser(unmask), required).Exits(125).Says("sethostname")
+	inside(asUser(unmask), required).Exits(126).Says("isolation is required", "sethostname")
 	m.Host("test ! -e made")
 
 	// In a default container the fallback keeps the job's secrets, and loses what it says it loses.

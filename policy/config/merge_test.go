@@ -202,7 +202,7 @@ func TestSettingsHideSecrets(t *testing.T) {
 		{"sandbox.env", "CI", "f:13"},
 		{"sandbox.env", "TOKEN=***", "f:13"},
 		{"network.proxy", "http://***@proxy.example.com:3128", "f:32"},
-		{"hooks.pre_tool_use.1.command", "~/bin/my-gate", "f:69"},
+		{"hooks.pre_tool_use.1.command", "~/bin/my-gate", "f:70"},
 	} {
 		if !slices.Contains(settings, want) {
 			t.Errorf("%v is not in %v", want, settings)

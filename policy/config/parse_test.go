@@ -46,7 +46,7 @@ func TestSample(t *testing.T) {
 			Allow: []string{"exec(go test *)", "write(docs/**)"}, Ask: []string{"exec(docker *)"},
 			Deny: []string{"read(secrets/**)"}, Environment: "developer laptop",
 		},
-		Provider: Provider{Kind: "anthropic", Model: "my-model", BaseURL: "http://127.0.0.1:8080", APIKeyEnv: "ANTHROPIC_API_KEY", ContextWindow: 65536, MaxOutput: 8192},
+		Provider: Provider{Kind: "anthropic", Model: "my-model", WorkerModel: "my-small-model", BaseURL: "http://127.0.0.1:8080", APIKeyEnv: "ANTHROPIC_API_KEY", ContextWindow: 65536, MaxOutput: 8192},
 		Prices:   map[string]Price{"my-model-1.5": {Input: 3, Output: 15, CacheRead: 0.3, CacheWrite: 3.75}},
 		Limits:   Limits{RunUSD: 1, SessionUSD: 5.5, DayUSD: 50, RunTokens: 1e5, SessionTokens: 1e6, DayTokens: 5e6, Turns: 40},
 		Verify:   Verify{Commands: []string{"go vet ./...", "go test ./..."}},

@@ -57,6 +57,9 @@ func diagnose(report api.Report, m machine) error {
 	case report.Stage == api.StageProc && denied:
 		return problem.With(errors.New("a fresh /proc is refused because parts of this one are masked, as in a default container"),
 			"with Docker, add --security-opt systempaths=unconfined; with podman, --security-opt unmask=ALL")
+	case report.Stage == api.StageCalls && denied && m.seccompFiltered:
+		return problem.With(errors.New("a seccomp filter around larb refuses sethostname or setns, as a default podman container's does"),
+			"allow those two calls, as larb's docs/ci.md shows, or add --security-opt seccomp=unconfined")
 	case report.Stage != api.StageDaemon && denied && m.appArmorRestricted:
 		return problem.With(errors.New("AppArmor keeps user namespaces from programs with no profile, as on Ubuntu 24.04 and later"),
 			"give the engine a profile:",

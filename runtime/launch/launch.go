@@ -248,6 +248,9 @@ func (r Request) grants() []string {
 	if r.drafted() {
 		grants = append(grants, "draft")
 	}
+	if settings.Image != "system" {
+		grants = append(grants, "image "+settings.Image)
+	}
 	if settings.Seccomp != "default" {
 		grants = append(grants, "seccomp "+settings.Seccomp)
 	}

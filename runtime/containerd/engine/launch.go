@@ -1,5 +1,5 @@
 // Package engine runs containerd and its runc shim in one process, as process 1
-// of its own user, mount, PID, network, IPC and cgroup namespaces. When it dies,
+// of its own user, mount, PID, network, IPC, UTS and cgroup namespaces. When it dies,
 // the kernel takes every container along, and its state with them: that is all
 // on a tmpfs.
 //
@@ -34,7 +34,7 @@ func Launch(launch api.Launch) int {
 	attr := &syscall.SysProcAttr{
 		Setsid: true,
 		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
-			unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP,
+			unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
 	}
@@ -106,5 +106,17 @@ func prepareMounts() (api.Stage, error) {
 	// crun refuses a host that mixes cgroup versions. Read-only, it makes no cgroups.
 	// The mount fails where the host has this very tree there, which serves as well.
 	_ = unix.Mount("cgroup2", "/sys/fs/cgroup", "cgroup2", harmless|unix.MS_RDONLY, "")
+	// A filter around larb, such as podman's, may allow namespaces but not these.
+	if err := errors.Join(unix.Sethostname([]byte("larb-engine")), inNamespace(1, "uts", func() error { return nil })); err != nil {
+		return api.StageCalls, err
+	}
 	return "", nil
+}
+
+// protectRuntime makes the runtime's file read-only in the engine. crun otherwise does
+// that for itself at every call, through a file in /tmp that stays if it is killed.
+func protectRuntime(path string) {
+	if unix.Mount(path, path, "", unix.MS_BIND, "") == nil {
+		_ = unix.MountSetattr(unix.AT_FDCWD, path, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	}
 }

@@ -76,6 +76,7 @@ func (e *engine) start(ctx context.Context) (err error) {
 	if err := os.Chdir(e.dir); err != nil {
 		return err
 	}
+	protectRuntime(e.launch.Runtime)
 	e.cgroups = e.launch.Scoped && adoptCgroup() == nil
 	if e.daemon, err = startDaemon(ctx, e.launch.Runtime); err != nil {
 		return err
