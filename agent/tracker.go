@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"larb/agent/tools"
 	"larb/policy/trust"
@@ -15,11 +16,14 @@ import (
 type snapshots struct {
 	store   *changes.Store
 	session string
+	notice  func(string)
 	dirty   atomic.Bool
 }
 
 func (s *snapshots) watch(label string, run func()) error {
-	if err := s.store.Begin(s.session, label); err != nil {
+	slow := time.AfterFunc(2*time.Second, func() { s.notice("taking a snapshot, so that changes can be undone; the first one copies the project") })
+	err := s.store.Begin(s.session, label)
+	if slow.Stop(); err != nil {
 		return fmt.Errorf("nothing ran, because no snapshot could be taken first: %w", err)
 	}
 	run()
@@ -52,7 +56,7 @@ func draftChanged(ctx context.Context, box *tools.Box) (func() (bool, error), er
 // track sets up how the agent's changes are noticed.
 func (s *Session) track(ctx context.Context) (err error) {
 	r := s.options.Request
-	s.snapshots = &snapshots{store: changes.Open(r.Own.State, r.Project), session: s.ID()}
+	s.snapshots = &snapshots{store: changes.Open(r.Own.State, r.Project), session: s.ID(), notice: s.main.notice}
 	s.main.changed = s.snapshots.changed
 	switch {
 	case r.Config.Sandbox.Draft:

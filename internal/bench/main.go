@@ -15,10 +15,26 @@ import (
 )
 
 // sections are the benchmarks, by the name that selects them.
-var sections = map[string]func(){"drafts": benchDrafts, "gate": benchGate, "gateway": benchGateway, "start": benchStart, "network": benchNetwork}
+var sections = map[string]func(){
+	"agent":   benchAgent,
+	"audit":   benchAudit,
+	"drafts":  benchDrafts,
+	"gate":    benchGate,
+	"gateway": benchGateway,
+	"memory":  benchMemory,
+	"network": benchNetwork,
+	"start":   benchStart,
+	"work":    benchWork,
+}
 
 // helpers are what the benchmarks run this program as.
-var helpers = map[string]func(args []string){"--network": measureNetwork, "--client": networkClient, "--gateway": gatewayClient}
+var helpers = map[string]func(args []string){
+	"--client":   networkClient,
+	"--filtered": underFilter,
+	"--gateway":  gatewayClient,
+	"--network":  measureNetwork,
+	"--time":     timeLine,
+}
 
 func main() {
 	log.SetFlags(0)

@@ -6,6 +6,8 @@ import (
 	"time"
 )
 
+var bubblewrap = []string{"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/true"}
+
 // benchStart times a sandboxed /bin/true, from exec to exit.
 func benchStart() {
 	small, deep, flat := project("small", 1, 10), project("deep", 1000, 100), project("flat", 1, 100_000)
@@ -23,6 +25,13 @@ func benchStart() {
 			return run(dir, args...)
 		}
 	}
+	again := func(dir string, args ...string) func() time.Duration {
+		return func() time.Duration {
+			run(dir, args...)
+			run(dir, args...) // the engine now expects a third
+			return paused(dir, args...)()
+		}
+	}
 	inARow := func(args ...string) func() time.Duration {
 		return func() (total time.Duration) {
 			const n = 10
@@ -36,10 +45,12 @@ func benchStart() {
 	larb, codex := []string{"larb", "run", "--", "/bin/true"}, []string{"codex", "sandbox", "--", "/bin/true"}
 	const codexName, codexInARow, srtName = "`codex sandbox`", "`codex sandbox`, back to back", "`srt`"
 	subjects := []subject{
-		{"bubblewrap, bare", paused(small, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/true")},
-		{"larb, warm engine", paused(small, larb...)},
-		{"larb, 100,000 files in 1,000 directories", paused(deep, larb...)},
-		{"larb, 100,000 files in the root", paused(flat, larb...)},
+		{"bubblewrap, bare", paused(small, bubblewrap...)},
+		{"larb, the same command again", again(small, larb...)},
+		{"larb, the same with an allow-list", again(small, "larb", "run", "--allow", "example.com", "--", "/bin/true")},
+		{"larb, the same with 100,000 files in 1,000 directories", again(deep, larb...)},
+		{"larb, the same with 100,000 files in the root", again(flat, larb...)},
+		{"larb, after another project", paused(small, larb...)},
 		{"larb, from cold", func() time.Duration {
 			run(small, "env", cold, "larb", "engine", "stop")
 			return paused(small, "env", cold, "larb", "run", "--trust", "full", "--", "/bin/true")()

@@ -84,7 +84,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 
 	commands := [][]string{
 		{"larb", "run", "sleep", "986.2"},
-		{"larb", "run", "--continue", draft, "sleep", "986.2"},
+		{"larb", "run", "--continue-draft", draft, "sleep", "986.2"},
 		{"larb", "agent", "-p", "--auto", "work"},
 	}
 	random := rand.New(rand.NewPCG(5, 6))
@@ -110,7 +110,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 		stop.Stop()
 		e2e.Eventually(t, "the command to end", func() bool { return e2e.Processes("986.2") == 0 })
 	}
-	m.Sh("cat kept", "--continue", draft).Prints("kept\n")
+	m.Sh("cat kept", "--continue-draft", draft).Prints("kept\n")
 	m.Larb("audit", "verify").Succeeds()
 	m.Larb("spend").Succeeds()
 	if bill := model.Bill().USD; bill > limit || bill == 0 {
@@ -135,7 +135,7 @@ func TestAFullOrReadOnlyDisk(t *testing.T) {
 		rm ~/disk/filler; larb engine stop; mount -o remount,bind,ro ~/disk
 		echo read-only; try touch ran
 		mount -o remount,bind,rw ~/disk
-		echo mended; try --continue last cat kept; larb audit verify; larb engine stop`)
+		echo mended; try --continue-draft last cat kept; larb audit verify; larb engine stop`)
 	out := m.Try("unshare -Urm ~/faults").Stdout
 	if !regexp.MustCompile(`(?s)full\nlarb: .*no space.*status 125\n.*read-only\nlarb: .*read-only file system.*status 125\nmended\nkept\n.*status 0`).MatchString(out) || m.Exists("ran") {
 		t.Error(out)

@@ -49,10 +49,10 @@ func FuzzGuest(f *testing.F) {
 					_, _, _ = requests.Receive()
 				}
 				var rights []byte
-if i != 3 { // the last command asks for none
-rights = unix.UnixRights(wire.FD(file))
-}
-_ = unix.Sendmsg(wire.FD(theirs), line, rights, nil, unix.MSG_NOSIGNAL)
+				if i != 3 { // the last command asks for none
+					rights = unix.UnixRights(wire.FD(file))
+				}
+				_ = unix.Sendmsg(wire.FD(theirs), line, rights, nil, unix.MSG_NOSIGNAL)
 			}
 		}()
 		s, err := Connect(t.Context(), Link{Socket: ours, Host: noHost{}}, &Plan{})

@@ -65,7 +65,7 @@ const (
 	StageNamespaces Stage = "create namespaces"
 	StageMounts     Stage = "mount in its namespace"
 	StageProc       Stage = "mount a fresh /proc"
-	StageCalls Stage = "make the calls that a container needs"
+	StageCalls      Stage = "make the calls that a container needs"
 	StageDaemon     Stage = "start containerd"
 )
 
