@@ -9,6 +9,7 @@ import (
 
 	"larb/internal/lease"
 	"larb/internal/paths"
+	"larb/internal/problem"
 )
 
 // Live describes a running sandbox.
@@ -37,7 +38,7 @@ func list(own paths.Own, live Live) (*lease.Dir, error) {
 	}
 	if err := os.WriteFile(filepath.Join(dir.Path, liveFile), content, 0o600); err != nil {
 		dir.Close()
-		return nil, err
+		return nil, problem.With(err, "free some space there, or set XDG_STATE_HOME")
 	}
 	return dir, nil
 }
