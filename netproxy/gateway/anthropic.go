@@ -50,8 +50,7 @@ func (q *request) anthropicTool(tool object) error {
 func (q *request) anthropicBlock(block object) error {
 	switch block["type"].Str {
 	case "tool_result":
-		_, err := q.content(block["content"], q.resultBlock)
-		return err
+		return q.blocks(block["content"], q.resultBlock)
 	case "tool_addition":
 		tool, err := objectOf(block["tool"], "an added tool")
 		if tool["type"].Str != "tool_definition" {

@@ -65,7 +65,7 @@ func (g *Gateway) note(reason error) {
 		refusal.Count += list[at].Count
 		list[at] = refusal // a halt's figures are the latest
 	case len(list) < maxListed || refusal.Limit != "":
-		g.spending.Refusals = append(list, refusal)
+		g.spending.Refusals = append(g.spending.Refusals, refusal)
 		_ = g.record(audit.Record{Verdict: "deny", Reason: refusal.Reason}) // it is refused either way
 	}
 }

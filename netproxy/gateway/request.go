@@ -26,6 +26,7 @@ type request struct {
 	wanted   int64 // the client's output cap, or zero
 
 	prompt    [][]byte // each message, in a form that stays the same from one turn to the next
+	text      []byte   // what prompt points into
 	hidden    int64    // tokens that the provider adds for what the request only names
 	hourCache bool
 	hideUsage bool // the gateway asked for a stream's usage, and the client did not
@@ -56,7 +57,7 @@ func parse(protocol usage.Protocol, body []byte) (*request, error) {
 		return nil, err
 	}
 	q := &request{protocol: protocol, fields: fields, model: fields["model"].Str, stream: fields["stream"].Type == gjson.True,
-		toolSizes: map[string]int64{}, references: map[string]int64{}}
+		text: make([]byte, 0, len(body)), toolSizes: map[string]int64{}, references: map[string]int64{}}
 	switch name := strings.ToLower(q.model); {
 	case name == "" || len(name) > 200:
 		return nil, errors.New("a request must name its model, in 200 bytes at most")
@@ -111,29 +112,32 @@ func (q *request) cache(o object) error {
 	return cmp.Or(err, allow(control, "type scope", map[string]string{"ttl": `"5m" "1h"`}))
 }
 
-// content checks a string or a list of blocks, and returns its text for the sizer. Clients
-// move their cache marks at each turn, and make a string into a block to mark it; neither shows there.
-func (q *request) content(v gjson.Result, check func(object) error) (text []byte, err error) {
+// blocks checks a list of content blocks. A string needs no check.
+func (q *request) blocks(v gjson.Result, check func(object) error) error {
 	if v.Type == gjson.String {
-		return object{"type": gjson.Parse(`"text"`), "text": v}.encode(), nil
+		return nil
 	}
-	err = each(v, "a content block", func(block object) error {
-		err := cmp.Or(q.cache(block), check(block))
-		delete(block, "cache_control")
-		text = append(text, block.encode()...)
-		return err
-	})
-	return text, err
+	return each(v, "a content block", func(block object) error { return cmp.Or(q.cache(block), check(block)) })
 }
 
-// add checks the blocks in a message's field, and puts the message in the prompt.
+// add checks the blocks in a message's field, and puts the message in the prompt. Clients move
+// their cache marks at each turn, and make a string into a block to mark it; neither shows there.
 func (q *request) add(message object, field string, check func(object) error) error {
 	if len(q.prompt) == maxMessages {
 		return fmt.Errorf("a request may have %d messages at most", maxMessages)
 	}
-	text, err := q.content(message[field], check)
+	content, start := message[field], len(q.text)
+	if content.Type == gjson.String {
+		q.text = object{"type": gjson.Parse(`"text"`), "text": content}.appendTo(q.text)
+	}
+	err := q.blocks(content, func(block object) error {
+		delete(block, "cache_control")
+		q.text = block.appendTo(q.text)
+		return check(block)
+	})
 	delete(message, field)
-	q.prompt = append(q.prompt, append(message.encode(), text...))
+	q.text = message.appendTo(q.text)
+	q.prompt = append(q.prompt, q.text[start:])
 	return cmp.Or(err, q.cache(message))
 }
 

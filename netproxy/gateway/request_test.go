@@ -75,6 +75,9 @@ func TestWhatHasNoBoundIsRefusedByName(t *testing.T) {
 			}
 		}
 	}
+	if q, err := parse(usage.Chat, []byte(" \r\n{\"model\": \"m\"}\r\n")); err != nil || string(q.fields.encode()) != `{"model":"m"}` {
+		t.Errorf("with space around it: %v", err)
+	}
 	if _, err := parse(usage.Chat, []byte(`{"model": "gpt-4o-search-preview"}`)); err == nil {
 		t.Error("a model that searches was let through")
 	}

@@ -73,14 +73,15 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 		g.refuse(w, http.StatusNotFound, err)
 		return
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, maxRequest)+bytes.MinRead))
+	_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxRequest))
 	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 		g.refuse(w, http.StatusRequestEntityTooLarge, fmt.Errorf("a request to the gateway may have %d MiB at most", maxRequest>>20))
 		return
 	} else if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	q, err := parse(to.protocol, body)
+	q, err := parse(to.protocol, body.Bytes())
 	if err == nil && to.free {
 		err = g.count(w, r, to, q)
 	} else if err == nil {
