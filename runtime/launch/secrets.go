@@ -14,7 +14,6 @@ import (
 	"larb/policy/hosts"
 	"larb/policy/permission"
 	"larb/policy/secret"
-	"larb/policy/trust"
 	"larb/runtime/sandbox"
 )
 
@@ -75,7 +74,7 @@ func (r Request) withholder(standIns []string) func([]string) []string {
 
 // admitSecret holds whoever asked to the deny rules.
 func (r Request) admitSecret(name string, t hosts.Target) error {
-	gate := permission.Gate{Trust: trust.Full, Project: r.Project} // a lower level would answer before the rules do
+	gate := permission.Gate{Trust: r.Trust, Project: r.Project}
 	for _, text := range r.Config.Permissions.Deny {
 		rule, err := permission.ParseRule(text, "permissions.deny")
 		if err != nil {
