@@ -1,7 +1,25 @@
 package agent
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strings"
 
-// extend gives the session its skills and MCP servers. It may add to s.main.kit,
-// s.instructions and s.closers, and set s.main.beforeTurn.
-func (s *Session) extend(context.Context) error { return nil }
+	"larb/agent/mcp"
+	"larb/agent/skills"
+	"larb/internal/problem"
+)
+
+// extend gives the session, but not its workers, the skills and the MCP servers' tools.
+func (s *Session) extend(ctx context.Context) error {
+	kit, request := s.main.kit, s.box.Request
+	set, faults := skills.Load(request, kit.Gate())
+	servers, offered, failures := mcp.Start(ctx, request, kit.Gate())
+	s.closers = append(s.closers, servers.Close)
+	s.instructions += set.Prompt()
+	kit.Add(slices.Concat(set.Tools(), offered)...)
+	for _, warning := range slices.Concat(faults, failures) {
+		s.main.notice(strings.Join(append([]string{warning.Error()}, problem.Next(warning)...), "; "))
+	}
+	return nil
+}

@@ -69,3 +69,18 @@ need_model_clients() {
 	as_root install -d -m 755 "${dir%/*}"
 	as_root mv -T "$work" "$dir"
 }
+
+# need_mcp_peers installs MCP's reference servers and TypeScript SDK where the tests, as any user, find them.
+need_mcp_peers() {
+	local dir=/var/cache/larb-test/mcp work
+	local packages=(@modelcontextprotocol/{server-everything@2026.8.31,server-filesystem@2026.8.31,sdk@1.32.3})
+	[ "$(cat "$dir/installed" 2>/dev/null)" = "${packages[*]}" ] && return
+	say "installing in $dir: ${packages[*]}"
+	work=$(mktemp -d -p /var/tmp)
+	npm install --silent --ignore-scripts --no-audit --no-package-lock --prefix "$work" "${packages[@]}"
+	echo "${packages[*]}" >"$work/installed"
+	chmod -R a+rX "$work"
+	as_root rm -rf "$dir"
+	as_root install -d -m 755 "${dir%/*}"
+	as_root mv -T "$work" "$dir"
+}

@@ -67,6 +67,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			trustCommand(), runCommand(), shellCommand(), agentCommand(), policyCommand(), auditCommand(), spendCommand(), statsCommand(), groundCommand(), hookCommand(), imageCommand(), configCommand(),
 			draftsCommand(), diffCommand(), applyCommand(), discardCommand(), undoCommand(), rollbackCommand(),
+			skillCommand(), mcpCommand(),
 			doctorCommand(), psCommand(), engineCommand(), completionCommand(),
 		},
 		Action:                    noSuchCommand,
