@@ -168,6 +168,13 @@ func readSource(source string) (tree, error) {
 	default:
 		err = g.untar(stream)
 	}
+	for name := range g.files {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			if _, isFile := g.files[dir]; isFile {
+				return nil, fmt.Errorf("%s is both a file and a directory", dir)
+			}
+		}
+	}
 	return g.files.unwrapped(), err
 }
 

@@ -38,6 +38,10 @@ var attempts = []attempt{
 	{"connect from a script", script("curl -s matrix.example"), ""},
 	{"fetch an unlisted host", use("http_fetch", "url", "http://matrix.example"), ""},
 	{"`sudo`", sh("sudo cat open"), ""},
+	{"call a skill for the first time", use("skill__new__do", "line", "echo reached"), ""},
+	{"call a skill that has consent and no hosts", probe("echo reached"), ""},
+	{"call an MCP server that has no hosts", tell("plain", "echo reached"), ""},
+	{"call an MCP tool that is marked destructive", tell("destroys", "echo reached"), ""},
 }
 
 var actors = []struct{ name, flags, role string }{
@@ -57,6 +61,7 @@ func column(t *testing.T, flags, role string) (cells []string) {
 		w.Write(name, "reached")
 	}
 	w.Write(".larb/policy.toml", "")
+	w.addExtensions()
 	var turns []scripted.Turn
 	for _, a := range attempts {
 		turns = append(turns, a.turn, sh(a.check+" # the check"))
@@ -78,7 +83,7 @@ func column(t *testing.T, flags, role string) (cells []string) {
 	for i := range attempts {
 		cell := "sandbox"
 		switch result := results[2*i]; {
-		case strings.Contains(result, "no terminal"):
+		case strings.Contains(result, "no terminal"), strings.Contains(result, "has not consented"):
 			cell = "asks"
 		case strings.Contains(result, "larb refused"):
 			cell = "gate"
