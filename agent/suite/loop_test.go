@@ -78,8 +78,15 @@ func TestLimitsHalt(t *testing.T) {
 	}
 	w.holds("the third failure", w.results()[2], "failed 3 times")
 
-	w.config = "[limits]\nday_usd = 0.4\nturns = 1000\n"
+	w.config = ""
 	spent := w.model.Bill().USD
+	w.script(looping)
+	if o := w.outcome(3, "--budget", "0.06"); o.CostUSD > 0.06 || o.CostUSD == 0 {
+		t.Errorf("%+v", o)
+	}
+
+	w.config = "[limits]\nday_usd = 0.4\nturns = 1000\n"
+	spent += w.model.Bill().USD
 	w.script(looping)
 	killed := w.Start("larb", "agent", "-p", "loop")
 	killed.Expect("cat missing").Expect("cat missing")

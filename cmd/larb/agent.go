@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,7 @@ func agentCommand() *cli.Command {
 			switchFlag("auto", "allow, without asking, what stays inside the sandbox"),
 			switchFlag("resume", "continue the last conversation, or the one whose ID follows"),
 			&cli.StringFlag{Name: "model", Usage: "call the model `NAME`"},
+			&cli.StringFlag{Name: "budget", Usage: "halt before a task could cost more than `USD` dollars"},
 			jsonFlag(),
 		}, sandboxFlags()),
 		Action: agentAction,
@@ -103,7 +105,7 @@ func agentOptions(c *cli.Context, view *screen) (agent.Options, error) {
 		return agent.Options{}, err
 	}
 	request.Actor = "agent"
-	if err := parseFlag(c, "model", &request.Config.Provider.Model, like("provider.model", asIs)); err != nil {
+	if err := cmp.Or(parseFlag(c, "model", &request.Config.Provider.Model, like("provider.model", asIs)), parseBudget(c, &request.Config)); err != nil {
 		return agent.Options{}, err
 	}
 	p, err := openProject(request.Project.Path, true)

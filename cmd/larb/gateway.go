@@ -10,6 +10,7 @@ import (
 
 	"larb/netproxy"
 	"larb/netproxy/gateway"
+	"larb/policy/config"
 	"larb/policy/governor"
 	"larb/policy/governor/price"
 	"larb/policy/secret"
@@ -23,14 +24,17 @@ func gatewayFlags() []cli.Flag {
 	}
 }
 
+func parseBudget(c *cli.Context, settings *config.Config) error {
+	return parseFlag(c, "budget", &settings.Limits.RunUSD, like("limits.run_usd", func(s string) (float64, error) { return strconv.ParseFloat(s, 64) }))
+}
+
 // openGateway gives the request a gateway, if the flags or the settings ask for one. Call done after the run.
 func openGateway(c *cli.Context, request *launch.Request) (done func(), err error) {
 	settings := &request.Config
-	dollars := like("limits.run_usd", func(s string) (float64, error) { return strconv.ParseFloat(s, 64) })
 	if err := parseFlag(c, "model-api", &settings.Sandbox.ModelAPI, like("sandbox.model_api", asIs)); err != nil {
 		return nil, err
 	}
-	if err := parseFlag(c, "budget", &settings.Limits.RunUSD, dollars); err != nil {
+	if err := parseBudget(c, settings); err != nil {
 		return nil, err
 	}
 	if settings.Sandbox.ModelAPI == "" {

@@ -90,6 +90,8 @@ func (w *Workspace) explainWrite(line string) string {
 			return w.relative(path) + " is not among the paths that this sandbox may write"
 		case !w.request.Writable && (inGit || paths.Within(path, project)):
 			return readOnlyProject
+		case w.denied[m.Target]:
+			return w.deniedHint(m.Target)
 		case m.Access == sandbox.Hidden && paths.Within(path, project):
 			return w.relative(m.Target) + " is hidden; let the command change it with --write " + text.Word(w.relative(m.Target))
 		case inGit && w.request.Draft != nil:
@@ -180,7 +182,14 @@ func (w *Workspace) explainSecret(line string) string {
 	return ""
 }
 
+func (w *Workspace) deniedHint(path string) string {
+	return "a deny rule covers " + w.relative(path) + "; find it with: larb policy explain --write " + text.Word(w.relative(path))
+}
+
 func (w *Workspace) hiddenHint(path string) string {
+	if w.denied[path] {
+		return w.deniedHint(path)
+	}
 	name := w.relative(path)
 	return name + " is hidden from the sandbox; if the command should see it, add --read " + text.Word(name)
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // notice is a comment to every program that reads a .env file.
-const notice = "# larb hides this file from the sandbox. To show it, run with --read and its name.\n"
+const notice = "# larb hides this file from the sandbox. Unless a deny rule covers it, --read and its name shows it.\n"
 
 func (w *Workspace) hideSecrets() error {
 	root, err := os.OpenRoot(w.request.Project.Path)

@@ -18,13 +18,20 @@ import (
 
 // obeyDenials runs after the grants are mounted, and overrides them.
 func (w *Workspace) obeyDenials() error {
+	w.denied = map[string]bool{}
+	noting := func(obey func(string) error) func(string) error {
+		return func(path string) error {
+			w.denied[path] = true
+			return obey(path)
+		}
+	}
 	for _, pattern := range w.request.Protect {
-		if err := w.eachMatch(pattern, w.makeReadOnly); err != nil {
+		if err := w.eachMatch(pattern, noting(w.makeReadOnly)); err != nil {
 			return err
 		}
 	}
 	for _, pattern := range w.request.Withhold {
-		if err := w.eachMatch(pattern, w.withhold); err != nil {
+		if err := w.eachMatch(pattern, noting(w.withhold)); err != nil {
 			return err
 		}
 	}

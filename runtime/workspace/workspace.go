@@ -64,7 +64,8 @@ type Workspace struct {
 	mounts  mounts
 	git     repository
 	watched []watchedPath
-	made    []string // in the private home
+	denied  map[string]bool // the paths that deny rules match
+	made    []string        // in the private home
 	lease   *os.File
 	frame   *lease.Dir // stands in for a project that is seen in part, or masks a draft
 	// protected are the paths that would be read-only if they existed.
