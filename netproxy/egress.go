@@ -32,7 +32,9 @@ type Inside interface {
 type Options struct {
 	Policy
 	// Off leaves both doors shut. Lookups are still answered, so that a failure can name the host.
-	Off       bool
+	Off bool
+	// Forbidden says that it is off by the user's own word, and not for want of an allowed host.
+	Forbidden bool
 	Publish   []Published
 	HostPorts []uint16
 	Outside   Outside

@@ -59,7 +59,11 @@ func (e *Egress) reachHostPort(port uint16) error {
 	p := pass{target: hosts.Target{Host: localhost, Port: port}, route: route{addrs: []netip.Addr{loopback(port).Addr(), six.Addr()}}}
 	serve := func(c *client) {
 		defer c.Close()
-		m, err := e.dialer.tally.allow(p.target.String())
+		var m *meter
+		err := e.dialer.policy.denies(p.target)
+		if err == nil {
+			m, err = e.dialer.tally.allow(p.target.String())
+		}
 		var server net.Conn
 		if e.dialer.tally.note(err) == nil {
 			server, err = e.dialer.connect(e.ctx, p)

@@ -91,6 +91,9 @@ func (e *Egress) refuseLookUp(host hosts.Host) Refusal {
 	if e.options.Off {
 		refusal.Reason = "the sandbox has no network"
 	}
+	if e.options.Forbidden {
+		refusal.Reason, refusal.Flag = "the network is set to none, which overrides the allow-list", ""
+	}
 	if e.dialer.policy.denies(hosts.Target{Host: host, Port: 443}) != nil {
 		refusal.Reason, refusal.Flag = "a deny rule covers it", ""
 	}

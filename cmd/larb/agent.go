@@ -127,7 +127,7 @@ func agentOptions(c *cli.Context, view *screen) (agent.Options, error) {
 		gate.Approver = nil
 		return o, nil
 	}
-	gate.Approver, o.Confirm, o.Request.AskHost = view.approver(gate.Approver), view.confirm, hostAsker(view.lend)
+	gate.Approver, o.Confirm, o.Request.AskHost = view.approver(gate.Approver), view.confirm, hostAsker(func(ctx context.Context, ask func(context.Context)) { view.lend(func() { ask(ctx) }) })
 	return o, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"strconv"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -92,7 +91,7 @@ func reviewDiff(c *cli.Context) (blocks bool, err error) {
 		return false, err
 	}
 	options.Gate.ReviewOnly, options.Unrecorded = true, true
-	ctx, cancel := context.WithTimeout(c.Context, time.Duration(timeout))
+	ctx, cancel := context.WithTimeout(c.Context, timeout)
 	defer cancel()
 	session, err := agent.Open(ctx, options)
 	if err != nil {

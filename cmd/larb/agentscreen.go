@@ -167,11 +167,11 @@ func (s *screen) summarise(o agent.Outcome) {
 	})
 }
 
-func (s *screen) confirm(_ context.Context, question string) (yes bool) {
+func (s *screen) confirm(ctx context.Context, question string) (yes bool) {
 	s.lend(func() {
 		if ask := openPrompter(); ask != nil {
 			ask.discardTyped()
-			yes = ask.choose(text.Escape(question)+" [y/N]:", "yes", "no") == "yes"
+			yes = ask.chooseUntil(ctx, text.Escape(question)+" [y/N]:", "yes", "no") == "yes"
 		}
 	})
 	return yes

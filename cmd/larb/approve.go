@@ -11,7 +11,6 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"larb/internal/text"
@@ -30,10 +29,7 @@ func (a terminalApprover) Approve(ctx context.Context, q permission.Question) (p
 		return permission.Answer{}, err
 	}
 	defer func() { _ = term.Restore(fd, saved) }() // it fails only if the terminal is gone
-	// What was typed before the question is no answer to it.
-	if err := unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCIFLUSH); err != nil {
-		return permission.Answer{}, err
-	}
+	a.discardTyped()
 	keys := &keyboard{ctx: ctx, in: a.in, Writer: a.out}
 	d := dialogue{Terminal: term.NewTerminal(keys, ""), keys: keys, out: a.out}
 	if width, height, err := term.GetSize(fd); err == nil && width > 0 {
@@ -46,29 +42,6 @@ func (a terminalApprover) Approve(ctx context.Context, q permission.Question) (p
 		return permission.Answer{}, nil
 	}
 	return answer, err
-}
-
-// keyboard reads the terminal until ctx ends, after the text that was put in the line for the user.
-type keyboard struct {
-	io.Writer
-	ctx    context.Context
-	in     *os.File
-	filled bytes.Buffer
-}
-
-func (k *keyboard) Read(p []byte) (int, error) {
-	if k.filled.Len() > 0 {
-		return k.filled.Read(p)
-	}
-	const tick = 100 // milliseconds
-	for k.ctx.Err() == nil {
-		if n, err := unix.Poll([]unix.PollFd{{Fd: int32(k.in.Fd()), Events: unix.POLLIN}}, tick); n > 0 {
-			return k.in.Read(p)
-		} else if err != nil && !errors.Is(err, unix.EINTR) {
-			return 0, err
-		}
-	}
-	return 0, k.ctx.Err()
 }
 
 type dialogue struct {

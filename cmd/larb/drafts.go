@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -72,7 +73,12 @@ func chosenDraft(c *cli.Context) (p *project, d *changes.Draft, names []string, 
 	args := c.Args().Slice()
 	if d, err = p.changes().Draft(c.Args().First()); errors.Is(err, changes.ErrNoDraft) {
 		d, err = p.changes().Draft(changes.Newest)
-	} else {
+	} else if err == nil {
+		if set, _ := d.Changes(); slices.ContainsFunc(set.Changes, func(change changes.Change) bool {
+			return filepath.Join(p.Path, change.Path) == p.own.Expand(args[0], p.dir)
+		}) && args[0] == changes.Newest {
+			err = misuse(c, fmt.Errorf("%s is both a draft and a changed path; write %s or ./%[1]s", args[0], d.ID))
+		}
 		args = args[1:]
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"larb/internal/e2e"
+	"larb/runtime/containerd/api"
 )
 
 func enginePID(m *e2e.Machine) int {
@@ -106,7 +107,7 @@ func TestMountsBelowAReadOnlyOneAreReadOnly(t *testing.T) {
 func TestAnIdleEngineLeaves(t *testing.T) {
 	t.Parallel()
 	m := e2e.New(t)
-	m.Try(`larb-engine launch '{"Protocol": 1, "Dir": "` + m.Path("~/engine") + `", "Idle": 500000000}' 3>&1 2> ~/log`).Says(`"Stage":""`)
+	m.Try(`larb-engine launch '{"Protocol": ` + fmt.Sprint(api.Protocol) + `, "Dir": "` + m.Path("~/engine") + `", "Idle": 500000000}' 3>&1 2> ~/log`).Says(`"Stage":""`)
 	e2e.Eventually(t, "the engine to leave", func() bool { return m.Try(`pgrep -f "larb-engine serv[e].*`+m.Home+`"`).Status == 1 })
 }
 

@@ -61,8 +61,10 @@ func requestFor(c *cli.Context, command []string) (launch.Request, error) {
 	if len(settings.Pending) > 0 && p.decision.Accepted != "" {
 		say("the repository's proposals have changed, and are off until you accept them again: larb trust --accept")
 	}
-	if c.String("network") == "none" && (c.IsSet("allow") || c.Bool("ask")) {
-		say("--network none overrides --allow and --ask")
+	for _, name := range []string{"allow", "ask", "secret", "publish", "host-port"} {
+		if c.String("network") == "none" && c.IsSet(name) {
+			say("--network none overrides --" + name)
+		}
 	}
 	request.Config, request.ContinueDraft = settings.Config, c.String("continue-draft")
 	return request, applyFlags(c, p, &request.Config)

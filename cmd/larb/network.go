@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -38,9 +39,6 @@ func applyNetworkFlags(c *cli.Context, n *config.Network) error {
 	if err := parseFlag(c, "network", &n.Mode, like("network.mode", asIs)); err != nil {
 		return err
 	}
-	if c.String("network") == "none" {
-		n.Publish, n.HostPorts = nil, nil
-	}
 	if c.IsSet("ask") {
 		n.Ask = c.Bool("ask")
 	}
@@ -67,20 +65,25 @@ func applyNetworkFlags(c *cli.Context, n *config.Network) error {
 		number, _ := strconv.Atoi(port) // checked above
 		n.HostPorts = append(n.HostPorts, number)
 	}
+	if c.String("network") == "none" {
+		n.Publish, n.HostPorts = nil, nil
+	}
 	return nil
 }
 
 // hostAsker asks about a host while the terminal is borrowed. It is nil if nobody is there to answer.
-func hostAsker(borrow func(func())) func(context.Context, hosts.Target) netproxy.Answer {
+func hostAsker(borrow func(context.Context, func(context.Context))) func(context.Context, hosts.Target) netproxy.Answer {
 	ask := openPrompter()
 	if ask == nil {
 		return nil
 	}
-	return func(_ context.Context, t hosts.Target) (answer netproxy.Answer) {
-		borrow(func() {
+	return func(ctx context.Context, t hosts.Target) (answer netproxy.Answer) {
+		borrow(ctx, func(ctx context.Context) {
+			ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+			defer stop()
 			ask.discardTyped()
 			fmt.Fprintf(ask.out, "\n%s the command wants to connect to %s\n", paint(ask.out, bold, "larb:"), t)
-			choice := ask.choose("Allow it? [o]nce, for this [s]ession, [a]lways in this project, or [D]eny:", "once", "session", "always", "deny", "no")
+			choice := ask.chooseUntil(ctx, "Allow it? [o]nce, for this [s]ession, [a]lways in this project, or [D]eny:", "once", "session", "always", "deny", "no")
 			answer = map[string]netproxy.Answer{"once": netproxy.Once, "session": netproxy.Session, "always": netproxy.Always}[choice]
 		})
 		return answer
@@ -105,6 +108,9 @@ func describeNetwork(project string, n config.Network) []string {
 	lines := []string{"none"}
 	if n.Mode != "none" && len(n.Allow) > 0 {
 		lines[0] = "only " + strings.Join(n.Allow, ", ")
+	}
+	if len(n.HostPorts) > 0 {
+		lines = append(lines, fmt.Sprint("from your settings: this machine's ports ", n.HostPorts))
 	}
 	suggested := slices.DeleteFunc(presets.Suggest(func(name string) bool {
 		_, err := os.Lstat(filepath.Join(project, name))

@@ -1,7 +1,11 @@
 package main
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -30,10 +34,15 @@ func openPrompter() *prompter {
 // choose repeats question until the answer begins one of choices. An empty
 // answer, or the end of input, gives "".
 func (p *prompter) choose(question string, choices ...string) string {
-	for {
+	return p.chooseUntil(context.Background(), question, choices...)
+}
+
+// chooseUntil is choose, and also gives "" when ctx ends.
+func (p *prompter) chooseUntil(ctx context.Context, question string, choices ...string) string {
+	for keys := (&keyboard{ctx: ctx, in: p.in}); ; {
 		fmt.Fprint(p.out, paint(p.out, bold, question), " ")
 		line := make([]byte, 4096) // a terminal gives one line a read
-		n, err := p.in.Read(line)
+		n, err := keys.Read(line)
 		if err != nil {
 			fmt.Fprintln(p.out)
 		}
@@ -51,3 +60,26 @@ func (p *prompter) choose(question string, choices ...string) string {
 
 // discardTyped drops keys that were meant for something else, so that they cannot answer a question.
 func (p *prompter) discardTyped() { _ = unix.IoctlSetInt(int(p.in.Fd()), unix.TCFLSH, unix.TCIFLUSH) }
+
+// keyboard reads the terminal until ctx ends, after the text that was put in the line for the user.
+type keyboard struct {
+	io.Writer
+	ctx    context.Context
+	in     *os.File
+	filled bytes.Buffer
+}
+
+func (k *keyboard) Read(p []byte) (int, error) {
+	if k.filled.Len() > 0 {
+		return k.filled.Read(p)
+	}
+	const tick = 100 // milliseconds
+	for k.ctx.Err() == nil {
+		if n, err := unix.Poll([]unix.PollFd{{Fd: int32(k.in.Fd()), Events: unix.POLLIN}}, tick); n > 0 {
+			return k.in.Read(p)
+		} else if err != nil && !errors.Is(err, unix.EINTR) {
+			return 0, err
+		}
+	}
+	return 0, k.ctx.Err()
+}

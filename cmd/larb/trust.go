@@ -74,7 +74,11 @@ func trustAction(c *cli.Context) error {
 	case c.Bool("accept"):
 		level = p.decision.Level
 	}
-	if err := decide(c.Context, p, openPrompter(), level, c.Bool("accept")); err != nil || !c.Bool("json") {
+	ask := openPrompter()
+	if c.Bool("yes") {
+		ask = nil
+	}
+	if err := decide(c.Context, p, ask, level, c.Bool("accept")); err != nil || !c.Bool("json") {
 		return err
 	}
 	return printTrust(c, p)
@@ -92,7 +96,7 @@ func decide(ctx context.Context, p *project, ask *prompter, level trust.Level, a
 	settings := config.Merge(user, repo, p.decision.Accepted)
 	isolation := launch.Probe(ctx, launch.Candidates(p.own, settings.Sandbox, []string{p.Path}))
 	screen := os.Stderr
-	if level == trust.None && ask != nil {
+	if (level == trust.None || accept) && ask != nil {
 		screen = ask.out
 	}
 	fmt.Fprintln(screen, paint(screen, bold, text.Escape(p.Path)))
@@ -103,16 +107,17 @@ func decide(ctx context.Context, p *project, ask *prompter, level trust.Level, a
 	if level == trust.None {
 		if ask == nil {
 			return problem.With(fmt.Errorf("%w: there is no terminal to ask on", launch.ErrRefused),
-				"decide with: larb trust "+text.Word(p.Path)+" --yes (or --read-only)")
+				"decide with: larb trust "+text.Word(p.Path)+map[bool]string{true: " --accept"}[accept]+" --yes (or --read-only)")
 		}
 		level = map[string]trust.Level{"yes": trust.Full, "full": trust.Full, "read-only": trust.ReadOnly}[ask.choose(
 			"Trust it? [y]es, [r]ead-only or [N]o:", "yes", "full", "read-only", "no")]
 		if level == trust.None {
 			return declined(p)
 		}
-		if len(settings.Pending) > 0 && !accept {
-			accept = ask.choose("Accept its proposals too? [y/N]:", "yes", "no") == "yes"
-		}
+		accept = accept || len(settings.Pending) > 0
+	}
+	if accept && len(settings.Pending) > 0 && ask != nil { // they may have changed since the user last looked
+		accept = ask.choose("Accept its proposals too? [y/N]:", "yes", "no") == "yes"
 	}
 
 	decision := trust.Decision{Project: p.Project, Level: level, Isolation: string(isolation.Level), Lost: isolation.LostNames(), Accepted: p.decision.Accepted, Time: time.Now()}
@@ -133,7 +138,7 @@ func decide(ctx context.Context, p *project, ask *prompter, level trust.Level, a
 	if len(settings.Pending) > 0 && !accept {
 		say("gave "+level.String()+" trust, without the proposals", "take them with: larb trust "+text.Word(p.Path)+" --accept")
 	} else {
-		say("gave " + level.String() + " trust")
+		say("gave " + level.String() + " trust" + map[bool]string{true: ", and accepted the proposals"}[len(settings.Pending) > 0])
 	}
 	return nil
 }
@@ -158,7 +163,7 @@ func offer(dir string, isolation launch.Offer, settings config.Effective, level 
 	if level == trust.ReadOnly {
 		project = "this directory (read-only)"
 	}
-	hidden := strings.Join(append([]string{"your home", "your environment", ".env files"}, settings.Sandbox.Hide...), ", ")
+	hidden := strings.Join(append([]string{"your home", "your environment", ".env files at its root"}, settings.Sandbox.Hide...), ", ")
 	if isolation.Level == sandbox.Reduced {
 		isolation.Summary, hidden = "REDUCED ISOLATION: "+isolation.Summary, hidden+" (but for the losses above)"
 	}

@@ -202,6 +202,8 @@ func TestAsking(t *testing.T) {
 		j.Expect("connect to " + step.host + ".example:443").Expect("[D]eny:").Type(step.answer + "\r").Expect(step.then)
 	}
 	j.Expect("reading").Type("k").Expect("key k").End().Succeeds() // one key, so the terminal is raw again
+	m.OnTerminal(m.RunArgs("--ask", "--", "curl", "-m1", "https://once.example")...).Expect("[D]eny:").End().Exits(28)
+	m.OnTerminal(m.RunArgs("--ask", "--", "sh", "-c", "curl https://once.example; sleep 100")...).Expect("[D]eny:").Type("\x03").End().Exits(130)
 	m.Sh(`curl -fsS https://always.example; curl -fs https://session.example`).Fails().Prints("got always\n")
 	m.Sh(`curl -fs https://always.example`, "--network", "none").Fails()
 	m.Sh(`curl -fs https://once.example`, "--ask").Fails().Says("no terminal")

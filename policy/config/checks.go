@@ -154,6 +154,12 @@ func permissionRule(s string) error {
 	if !closed || filled(pattern) != nil || strings.ContainsFunc(s, unicode.IsControl) {
 		return errors.New("must be capability(pattern) on one line, such as exec(go test *)")
 	}
+	if command, prefix := strings.CutSuffix(pattern, ":*"); prefix && (capability == "exec" || capability == "git") && !strings.Contains(command, " run ") {
+		return fmt.Errorf("would match only a word with a colon; for any arguments, write %s(%s *)", capability, command)
+	}
+	if strings.HasPrefix(pattern, "$") && (capability == "read" || capability == "write") {
+		return errors.New("cannot start with a variable; for your home, write ~/")
+	}
 	if err := oneOf(capability, "exec", "read", "write", "net", "git", "secret", "mcp", "skill"); err != nil {
 		return fmt.Errorf("has an unknown capability, which %w", err)
 	}

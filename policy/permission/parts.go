@@ -71,6 +71,9 @@ func (g *Gate) analyse(r Request) (*call, error) {
 		c.parts = []*part{g.file(r.Capability, dir, r.Subject)}
 	case Net:
 		target, err := hosts.ParseTarget(r.Subject, 443)
+		if strings.Contains(r.Subject, "://") {
+			target, err = hosts.OfURL(r.Subject)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%q %w", clip(r.Subject), err)
 		}

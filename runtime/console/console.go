@@ -30,11 +30,14 @@ type Result struct {
 type Console struct {
 	terminal *terminal // nil when no stream is one
 	streams  [3]guest.Stream
+	running  context.Context // until the command has exited
+	exited   context.CancelFunc
 }
 
 // Open looks at this process's streams. keeper is larb-guest's path.
 func Open(keeper string) (*Console, error) {
 	c := &Console{streams: [3]guest.Stream{guest.Pipe, guest.Pipe, guest.Pipe}}
+	c.running, c.exited = context.WithCancel(context.Background())
 	for fd := range c.streams {
 		if term.IsTerminal(fd) {
 			c.streams[fd] = guest.Pty
@@ -83,17 +86,17 @@ func (c *Console) Run(ctx context.Context, box *sandbox.Sandbox, cmd sandbox.Com
 	}
 
 	var result Result
-	exited, flushed := make(chan struct{}), make(chan struct{})
+	flushed := make(chan struct{})
 	go func() {
 		result.Exit, err = process.Wait(ctx)
-		close(exited)
+		c.exited()
 		if err != nil {
 			box.Close()
 		}
 		output.Wait()
 		close(flushed)
 	}()
-	c.control(process, signals, exited)
+	c.control(process, signals, c.running.Done())
 	awaitOutput(flushed, signals)
 	result.Tail = last.String()
 	return result, err
@@ -135,13 +138,19 @@ func (c *Console) forward(process *sandbox.Process, sig syscall.Signal) {
 	}
 }
 
-// Lend gives the terminal, in its ordinary mode, to fn. The command's use of it waits meanwhile.
-func (c *Console) Lend(fn func()) {
-	if c.terminal == nil {
-		fn()
-		return
+// Lend gives the terminal, in its ordinary mode, to fn. The command's use of it waits
+// meanwhile, and fn's context ends when the command does.
+func (c *Console) Lend(ctx context.Context, fn func(context.Context)) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.running, cancel)()
+	switch {
+	case c.running.Err() != nil:
+	case c.terminal == nil:
+		fn(ctx)
+	default:
+		c.terminal.lend(func() { fn(ctx) })
 	}
-	c.terminal.lend(fn)
 }
 
 func (c *Console) suspend() {

@@ -79,9 +79,17 @@ func Examine(ctx context.Context, own paths.Own) Report {
 	// Only the choice of backend is taken from the user's settings: the rest is about their projects.
 	chosen, settings := config.Merge(user, nil, "").Sandbox, config.Merge(nil, nil, "").Config
 	settings.Sandbox.Backend, settings.Sandbox.Runtime = chosen.Backend, chosen.Runtime
+	for _, path := range slices.Concat(chosen.Read, chosen.Write) {
+		if _, err := os.Stat(own.Expand(path, "/")); err != nil && (filepath.IsAbs(path) || path[0] == '~') {
+			r.add("settings", "", problem.With(err, "create it, or take it out of sandbox.read or sandbox.write"))
+		}
+	}
 	var untrusted []string
 	if project, err := (trust.Store{Dir: own.State}).Find("."); err == nil && !paths.Within(own.Home, project.Path) {
 		untrusted = append(untrusted, project.Path)
+		if _, err := config.LoadRepo(project.Path); err != nil {
+			r.add("policy", "", err)
+		}
 	}
 	offer := launch.Probe(ctx, launch.Candidates(own, settings.Sandbox, untrusted))
 	r.Isolation = offer.Isolation

@@ -35,7 +35,7 @@ func (r Request) Network() (n Network, err error) {
 	settings := r.Config.Network
 	user := presets.User{Own: r.Own, Untrusted: r.UntrustedDirs()}
 	n.Outside, n.Off = netproxy.System(settings.Proxy, settings.NoProxy), true
-	if settings.Mode != "none" {
+	if n.Forbidden = settings.Mode == "none"; !n.Forbidden {
 		stored, err := grants.Store{Dir: r.Own.State}.List(r.Project)
 		if err != nil {
 			return n, err

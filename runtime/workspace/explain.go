@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"unicode"
@@ -49,7 +50,7 @@ func (w *Workspace) ExplainStart(name string, err error) error {
 	if strings.ContainsAny(name, " |&;<>") {
 		return problem.With(err, "for a shell line, use: larb run -- sh -c "+text.Word(name))
 	}
-	if path, lookErr := exec.LookPath(name); lookErr == nil {
+	if path, lookErr := exec.LookPath(name); lookErr == nil && w.request.Image.Root == "" {
 		if path = w.request.Own.Expand(path, w.request.Dir); !paths.Within(path, w.request.Project.Path) {
 			return problem.With(err, "it is outside the sandbox; show it with --read "+text.Word(path))
 		}
@@ -74,6 +75,8 @@ func (w *Workspace) pathsIn(line string) []string {
 	}
 	return found
 }
+
+var systemDirs = []string{"bin", "boot", "etc", "lib", "lib64", "sbin", "usr"}
 
 func (w *Workspace) explainWrite(line string) string {
 	if !mentions(line, "read-only file system", "erofs", "resource busy", "ebusy") {
@@ -102,7 +105,7 @@ func (w *Workspace) explainWrite(line string) string {
 			return "git's data is read-only; let git change it with --git-write"
 		case m.Guarded && !w.granted(m.Target):
 			return w.relative(m.Target) + " is always read-only in the sandbox, because the host runs or obeys it"
-		case mounted && m.Target == "/usr":
+		case mounted && m.Target == "/usr", slices.Contains(systemDirs, strings.Split(path, "/")[1]) && !paths.Within(path, project):
 			return "system directories are read-only; install into the project or under ~ instead"
 		case paths.Within(path, project) || mounted && m.Source == m.Target:
 			return w.relative(m.Target) + " is read-only; allow changes with --write " + text.Word(w.relative(m.Target))
@@ -131,8 +134,26 @@ func (w *Workspace) explainCall(line string) string {
 		return "in a draft, a directory of the project can be moved only by copying it, as mv does"
 	case mentions(line, "no new privileges", "must be owned by uid 0 and have the setuid"):
 		return "nothing can become root in the sandbox; install system packages outside it"
+	case refusedLocally(line) != "":
+		return "localhost in the sandbox is its own; to reach a server on this machine, add --host-port " + refusedLocally(line)
 	case !w.Plan.Egress && mentions(line, "network is unreachable", "could not resolve", "name resolution", "eai_again", "enetunreach", "unknownhostexception", "dial tcp: lookup", "dns error"):
 		return "the sandbox has no network; allow a host with --allow HOST"
+	}
+	return ""
+}
+
+// refusedLocally returns the port of a failed connection to loopback, if this machine listens on it.
+func refusedLocally(line string) string {
+	if !mentions(line, "refused", "failed to connect") || !mentions(line, "localhost", "127.0.0.1") {
+		return ""
+	}
+	ipv4, _ := os.ReadFile("/proc/net/tcp")
+	ipv6, _ := os.ReadFile("/proc/net/tcp6")
+	for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return !unicode.IsDigit(r) }) {
+		port, _ := strconv.Atoi(word)
+		if port > 127 && strings.Contains(string(ipv4)+string(ipv6), fmt.Sprintf(":%04X 00000000", port)) { // with no peer, so listening
+			return word
+		}
 	}
 	return ""
 }

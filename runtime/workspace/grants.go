@@ -64,7 +64,7 @@ func (w *Workspace) grant(flag, spelled string, access sandbox.Access) error {
 	project, path := w.request.Project.Path, paths.Real(spelled)
 	name := flag + " " + w.relative(spelled)
 	if _, err := os.Stat(spelled); err != nil {
-		return problem.With(fmt.Errorf("%s: %w", name, errors.Unwrap(err)), "create it first, or correct the path")
+		return problem.With(fmt.Errorf("%s: %w", name, errors.Unwrap(err)), "create it first, or correct the path; if you gave no such flag, it is sandbox."+flag[2:]+" in larb config show")
 	}
 	if reason := tooWide(w.request.Own, path, access == sandbox.Writable); reason != "" {
 		return problem.With(fmt.Errorf("%w: %s, which %s", ErrTooWide, name, reason), "name only the directories that the command needs")

@@ -36,6 +36,8 @@ var networkScenarios = []scenario{
 	{"published and host ports", func(t *testing.T, m *e2e.Machine) {
 		open, shut := hostServer(t), hostServer(t)
 		m.Sh("curl -fsS localhost:"+open+"; ! curl -fs localhost:"+shut, "--host-port", open).Succeeds().Prints(canary)
+		m.Sh("curl -fsS localhost:"+open, "--host-port", open, "--network", "none").Fails().Says("overrides --host-port")
+		m.Sh("curl -fsS localhost:" + shut).Fails().Says("add --host-port " + shut)
 		m.Sh("true", "--publish", open).Exits(125).Says("cannot publish port " + open)
 
 		free := httptest.NewServer(nil)
