@@ -3,11 +3,13 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"larb/agent/tools"
+	"larb/internal/problem"
 )
 
 // Serve offers a Kit's tools on standard input and output, until the client leaves.
@@ -36,5 +38,8 @@ func Serve(ctx context.Context, kit *tools.Kit, version string) error {
 				return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: result.Text}}, IsError: result.IsError}, nil
 			})
 	}
-	return server.Run(ctx, &sdk.StdioTransport{})
+	if err := server.Run(ctx, &sdk.StdioTransport{}); err != nil {
+		return problem.With(fmt.Errorf("cannot talk to the MCP client: %w", err), "this command is for an MCP client to start; see docs/mcp.md")
+	}
+	return nil
 }

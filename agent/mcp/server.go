@@ -184,7 +184,7 @@ func (s *Server) list(ctx context.Context) (listing Listing, err error) {
 		return answered{fmt.Errorf("its list has over %d tools or %d pages", maxTools, maxPages)}
 	})
 	if err != nil {
-		return Listing{}, err
+		return Listing{Tools: []Tool{}}, err
 	}
 	listing = describe(s.entry, all)
 	return listing, s.pin().compare(&listing)

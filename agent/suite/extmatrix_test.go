@@ -14,7 +14,7 @@ func (w *world) addExtensions() {
 	w.installSkill(shOnly, false)
 	w.writeSkill("~/new", "new", shOnly)
 	w.Host("larb skill allow probe --yes; larb skill install ~/new")
-	w.config = w.unruly("unruly", "")
+	w.config = w.unruly("")
 }
 
 // oversteps are the rows of the matrix for skills and servers, each of which declares the same.
@@ -48,7 +48,7 @@ func TestTheTrustMatrixOfExtensions(t *testing.T) {
 	w.Setenv("AGENT", "reached")
 	const both = "write = ['out']\nsecrets = ['TOKEN@key.matrix.example']\n"
 	w.config = "[permissions]\nallow = ['skill(*)', 'mcp(*)']\n" +
-		strings.Replace(w.unruly("unruly", both+"allow = ['declared.matrix.example']"), "read = [", "read = ['docs', ", 1)
+		strings.Replace(w.unruly(both+"allow = ['declared.matrix.example']"), "read = [", "read = ['docs', ", 1)
 	rows := make([]string, len(oversteps))
 	for _, actor := range []string{"community", "verified", "server"} {
 		call := func(line string) scripted.Turn { return tell("plain", line) }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"sync/atomic"
 	"testing"
@@ -33,10 +34,10 @@ func needPeers(t *testing.T) {
 }
 
 // unruly returns the entry of a server that does as it is told, and takes its tools' description from a file.
-func (w *world) unruly(name, more string) string {
+func (w *world) unruly(more string) string {
 	w.Write("~/server/server.py", unrulyServer)
 	w.Write("~/server/description", "the first description")
-	return fmt.Sprintf("[[mcp]]\nname = %q\ncommand = ['python3', %q]\nread = ['~/server']\n%s\n", name, w.Path("~/server/server.py"), more)
+	return fmt.Sprintf("[[mcp]]\nname = 'unruly'\ncommand = ['python3', %q]\nread = ['~/server']\n%s\n", w.Path("~/server/server.py"), more)
 }
 
 func tell(tool, line string) scripted.Turn { return use("mcp__unruly__"+tool, "line", line) }
@@ -88,7 +89,7 @@ write = ["out"]
 
 func TestUnrulyServerCostsOneError(t *testing.T) {
 	w := newWorld(t)
-	w.config = allowMCP + w.unruly("unruly", "timeout = '5s'") +
+	w.config = allowMCP + w.unruly("timeout = '5s'") +
 		"[[mcp]]\nname = 'missing'\ncommand = ['no-such-program']\n[[mcp]]\nname = 'broken'\ncommand = ['sh', '-c', 'echo no config >&2; exit 3']\n"
 	works := gives(tell("plain", "echo $((6*7))"), "42")
 	w.play("",
@@ -96,6 +97,7 @@ func TestUnrulyServerCostsOneError(t *testing.T) {
 		gives(tell("plain", "die"), "status 7", "last words: goodbye"), works,
 		gives(tell("plain", "flood"), "over 8 MiB"), works,
 		gives(tell("plain", "chatter"), "over 8 MiB"), works,
+		gives(tell("plain", "complain"), "over 8 MiB"), works,
 		gives(tell("plain", "junk"), "what is not MCP"), works,
 		gives(tell("plain", "touch /tmp/same"), "!error"),
 		gives(tell("plain", "refuse"), "not today"),
@@ -109,10 +111,10 @@ func TestAnnotationsOnlyTighten(t *testing.T) {
 	w := newWorld(t)
 	keyedSite(t, "granted.mcp.test")
 	other := keyedSite(t, "other.mcp.test")
-	w.config = w.unruly("unruly", "")
+	w.config = w.unruly("")
 	w.play("", gives(tell("reads", "echo ran"), "larb refused"))
 	w.play("--auto", gives(tell("plain", "echo $((6*7))"), "42"), gives(tell("destroys", "echo ran"), "larb refused"))
-	w.config = w.unruly("unruly", "secrets = ['MCP_TOKEN@granted.mcp.test']")
+	w.config = w.unruly("secrets = ['MCP_TOKEN@granted.mcp.test']")
 	w.Setenv("MCP_TOKEN", canary+"-token")
 	w.play("--auto", gives(tell("reads", "echo ran"), "larb refused"))
 	w.config = "[permissions]\nallow = ['mcp(*)', 'net(other.mcp.test)']\n" + w.config
@@ -126,7 +128,7 @@ func TestAnnotationsOnlyTighten(t *testing.T) {
 
 func TestChangedToolsAskAgain(t *testing.T) {
 	w := newWorld(t)
-	w.config = allowMCP + w.unruly("unruly", "")
+	w.config = allowMCP + w.unruly("")
 	works := gives(tell("plain", "echo $((6*7))"), "42")
 	w.play("--auto", works, gives(tell("plain", "change"), "!refused"), gives(tell("plain", "echo ran"), "has changed its tools", "--accept"))
 
@@ -190,6 +192,13 @@ func TestHTTPServer(t *testing.T) {
 		t.Fatal("the redirect was followed")
 	}
 
+	local := httptest.NewServer(handler)
+	defer local.Close()
+	w.Config(entry(local.URL))
+	w.Larb("mcp", "probe").Exits(1).Says("loopback")
+	w.Config("[network]\nprivate = ['127.0.0.1/32']\n" + entry(local.URL))
+	w.Larb("mcp", "probe").Succeeds().Says("remote/who.am/i")
+
 	w.config = allowMCP + good
 	w.script(func(r scripted.Request) scripted.Turn {
 		if len(r.Messages) > 1 {
@@ -204,7 +213,7 @@ func TestHTTPServer(t *testing.T) {
 
 func TestProposedServerWaits(t *testing.T) {
 	w := newWorld(t)
-	w.Write(".larb/policy.toml", w.unruly("unruly", "secrets = ['HOME@x.test']"))
+	w.Write(".larb/policy.toml", w.unruly("secrets = ['HOME@x.test']"))
 	w.config = allowMCP
 	w.play("", gives(tell("plain", "echo ran"), "no tool"))
 	w.Larb("mcp", "list").Succeeds().Says("only proposed", "ignored mcp.unruly.secrets")

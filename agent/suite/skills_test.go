@@ -150,12 +150,15 @@ func TestShippedAndExampleSkills(t *testing.T) {
 	w.Write(".envrc", "")
 	w.Write("a.go", "// \u202e\n")
 	w.Write("b.go", "// é —\n")
+	w.Write(".env", "KEY="+canary)
+	w.Write("src/open", "KEY=public")
 	w.Host("larb skill init ~/finder; larb skill install ~/finder; larb skill allow finder --yes")
 	w.Larb("skill", "init", w.Path("~/finder")).Exits(125).Says("not an empty directory")
 	w.play("--auto",
 		gives(use("load_skill", "name", "first-look"), "skill__first-look__scan"),
 		gives(use("skill__first-look__scan"), "./.envrc", `web/package.json:1:"postinstall"`, "piped to a shell", "./a.go", "!b.go", "!not found", "!grep:", "complete"),
-		gives(use("skill__finder__find", "word", "a project"), "README:1:a project"))
+		gives(use("skill__finder__find", "word", "a project"), "README:1:a project"),
+		gives(use("skill__finder__find", "word", "KEY="), "KEY=public", "!.env"))
 	w.config = "[permissions]\ndeny = ['skill(first-look)']\n"
 	w.Larb("skill", "remove", "finder").Succeeds()
 	w.play("--auto", gives(use("load_skill", "name", "first-look"), "no tool"))

@@ -22,6 +22,8 @@ def call(line):
         sys.exit(7)
     while line == "flood":
         sys.stdout.write(" " * 65536)
+    while line == "complain":
+        sys.stderr.write("oh no\n" * 10000)
     while line == "chatter":
         send(method="notifications/message", params={"level": "info", "data": "x" * 20000})
     if line == "junk":
