@@ -27,7 +27,7 @@ need() {
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >/dev/null
 }
 
-# build DIR puts the three programs in DIR. Go leaves those that are up to date alone.
+# build DIR puts the programs in DIR. Go leaves those that are up to date alone.
 build() {
 	command -v go >/dev/null || die "Go is not on PATH; install it from https://go.dev/dl/"
 	(cd "$root" && CGO_ENABLED=0 go build -o "$1/" ./cmd/...)

@@ -28,7 +28,7 @@ func MainAsCaller(m *testing.M) { main(m, nil, false) }
 
 const stagedVariable = "LARB_TEST_STAGED"
 
-// Bin holds the three programs and larb-test.
+// Bin holds the programs and larb-test.
 func Bin() string { return os.Getenv(stagedVariable) }
 
 func main(m *testing.M, helpers Helpers, dropRoot bool) {

@@ -51,8 +51,8 @@ func TestForbiddenImports(t *testing.T) {
 	for pkg, forbidden := range map[string][]string{
 		"larb/policy/trust":   {"os/exec", "net/http"},
 		"larb/policy/config":  {"os/exec", "net/http"},
-		"larb/cmd/larb-guest": {"runtime/cgo", "net"},                                                         // it must run in any image
-		"larb/cmd/larb":       {"github.com/containerd/containerd/v2/core/runtime", "google.golang.org/grpc"}, // they would slow every start
+		"larb/cmd/larb-guest": {"runtime/cgo", "net"},                                                                                                                        // it must run in any image
+		"larb/cmd/larb":       {"github.com/containerd/containerd/v2/core/runtime", "google.golang.org/grpc", "modernc.org/sqlite", "larb/agent/provider", "larb/agent/mcp"}, // they would slow every start
 	} {
 		if len(all[pkg]) == 0 {
 			t.Errorf("%s was not listed", pkg)

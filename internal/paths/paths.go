@@ -21,7 +21,7 @@ type Own struct {
 	State  string
 	Cache  string
 
-	Larb, Engine, Guest string
+	Larb, Agent, Engine, Guest string
 }
 
 // Find reads the XDG variables. It creates nothing.
@@ -38,30 +38,34 @@ func Find() (Own, error) {
 		}
 		return Real(filepath.Join(dir, "larb"))
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return Own{}, err
-	}
-	return Own{
-		Home:   Real(home),
-		Config: base("XDG_CONFIG_HOME", ".config"),
-		State:  base("XDG_STATE_HOME", ".local/state"),
-		Cache:  base("XDG_CACHE_HOME", ".cache"),
-		Larb:   self,
-		Engine: Real(filepath.Join(filepath.Dir(self), "larb-engine")),
-		Guest:  Real(filepath.Join(filepath.Dir(self), "larb-guest")),
-	}, nil
+	own, err := Programs()
+	own.Home = Real(home)
+	own.Config, own.State, own.Cache = base("XDG_CONFIG_HOME", ".config"), base("XDG_STATE_HOME", ".local/state"), base("XDG_CACHE_HOME", ".cache")
+	return own, err
 }
+
+// Programs fills in only the programs, which lie beside the running one.
+func Programs() (Own, error) {
+	self, err := os.Executable()
+	beside := func(name string) string { return Real(filepath.Join(filepath.Dir(self), name)) }
+	own := Own{Larb: self, Agent: beside("larb-agent"), Engine: beside("larb-engine"), Guest: beside("larb-guest")}
+	if self == own.Agent {
+		own.Larb = beside("larb")
+	}
+	return own, err
+}
+
+// InstallAll is the next step when a program is missing.
+const InstallAll = "install all of larb's programs together: CGO_ENABLED=0 go install ./cmd/..."
 
 // ConfigFile is the user's configuration.
 func (o Own) ConfigFile() string { return filepath.Join(o.Config, "config.toml") }
 
-// Installed checks that larb's two other programs are beside it.
+// Installed checks that the programs that make a sandbox are beside it.
 func (o Own) Installed() error {
 	for _, program := range []string{o.Engine, o.Guest} {
 		if _, err := os.Stat(program); err != nil {
-			return problem.With(fmt.Errorf("the installation is incomplete: %w", err),
-				"install all three programs together: CGO_ENABLED=0 go install ./cmd/...")
+			return problem.With(fmt.Errorf("the installation is incomplete: %w", err), InstallAll)
 		}
 	}
 	return nil

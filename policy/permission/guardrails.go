@@ -174,7 +174,7 @@ func (g *Gate) namesRoot(call *call, c *shell.Command, roots roots) string {
 // TrustRoots lists, beside the repository's .larb, what larb obeys: its own files,
 // installed skills among them, and every path that a hook's command names.
 func TrustRoots(own paths.Own, hooks config.Hooks) []string {
-	all := []string{own.Config, own.ConfigFile(), own.State, own.Cache, own.Larb, own.Engine, own.Guest}
+	all := []string{own.Config, own.ConfigFile(), own.State, own.Cache, own.Larb, own.Agent, own.Engine, own.Guest}
 	for _, hook := range slices.Concat(hooks.PreToolUse, hooks.ResultFilter) {
 		script, err := shell.Parse(hook.Command)
 		if err != nil {

@@ -97,7 +97,7 @@ func (s *server) reply(id uint64, err error, files ...*os.File) {
 
 func (s *server) setUp(setup *Setup) error {
 	if setup == nil || setup.Protocol != Protocol {
-		return errors.New("larb and larb-guest come from different builds; install all three programs together")
+		return errors.New("larb and larb-guest come from different builds; install all of larb's programs together")
 	}
 	for _, m := range setup.Mounts {
 		if err := m.verify(); err != nil {

@@ -135,7 +135,7 @@ func (w *Workspace) protect(path string) error {
 // grant happens to hold them.
 func (w *Workspace) protectOwn() error {
 	own := w.request.Own
-	programs := []string{own.Larb, own.Engine, own.Guest, own.ConfigFile()}
+	programs := []string{own.Larb, own.Agent, own.Engine, own.Guest, own.ConfigFile()}
 	if w.Plan.CustomSeccomp != nil {
 		programs = append(programs, w.request.Seccomp)
 	}

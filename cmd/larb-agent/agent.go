@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"larb/agent"
+	"larb/agent/transcript"
+	"larb/cmd/internal/app"
+	"larb/internal/problem"
+	"larb/runtime/launch"
+)
+
+const exitHalted = 3
+
+func agentCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "agent",
+		Usage:     "work on the project with a coding agent",
+		UsageText: "larb agent [flags] [TASK]",
+		Description: "The exit status is 0 done, 1 failed or not verified, 3 halted by a limit, 125 larb failed, 126 refused.\n\n" + app.Examples(
+			"larb agent",
+			"larb agent -p --auto --budget 1 'make the tests pass'",
+			"git diff | larb agent -p --review-only 'review this change'",
+			"larb agent --resume"),
+		Flags: slices.Concat([]cli.Flag{
+			&cli.BoolFlag{Name: "print", Aliases: []string{"p"}, Usage: "do one task, with no prompts; it can also come from stdin", DisableDefaultText: true},
+			&cli.StringFlag{Name: "output-format", Usage: "with -p: `text|json|stream-json`"},
+			app.SwitchFlag("review-only", "let it read, and nothing else"),
+			app.SwitchFlag("auto", "allow, without asking, what stays inside the sandbox"),
+			app.SwitchFlag("resume", "continue the last conversation, or the one whose ID follows"),
+			&cli.StringFlag{Name: "model", Usage: "call the model `NAME`"},
+			&cli.StringFlag{Name: "budget", Usage: "halt before a task could cost more than `USD` dollars"},
+			app.JsonFlag(),
+		}, app.SandboxFlags()),
+		Action: agentAction,
+	}
+}
+
+// conversation is what the command line asks of the agent.
+type conversation struct {
+	task, resumeID string
+	format         string
+	interactive    bool
+}
+
+func readConversation(c *cli.Context) (talk conversation, err error) {
+	args := c.Args().Slice()
+	if c.Bool("resume") && len(args) > 0 && (len(args) == 2 && !strings.Contains(args[0], " ") || transcript.IsID(args[0])) {
+		talk.resumeID, args = args[0], args[1:]
+	}
+	talk.task, talk.format = strings.Join(args, " "), c.String("output-format")
+	if c.Bool("json") {
+		talk.format = "json"
+	}
+	if !slices.Contains([]string{"", "text", "json", "stream-json"}, talk.format) {
+		return talk, app.BadFlag(c, "output-format", "must be text, json or stream-json")
+	}
+	if talk.interactive = !c.Bool("print") && talk.format == "" && term.IsTerminal(0) && term.IsTerminal(1); talk.interactive {
+		return talk, nil
+	}
+	input, err := pipedInput(talk.task == "")
+	if talk.task = strings.TrimSpace(talk.task + "\n\n" + input); talk.task == "" && err == nil {
+		err = problem.With(errors.New("larb agent needs a task, or a terminal"), "for example: larb agent -p 'make the tests pass'")
+	}
+	return talk, err
+}
+
+const maxTask = 1 << 20
+
+// pipedInput reads stdin. Unless it is needed, a pipe that stays silent is taken for one that was only inherited.
+func pipedInput(needed bool) (string, error) {
+	const patience = 1000 // milliseconds
+	if term.IsTerminal(0) {
+		return "", nil
+	}
+	if !needed {
+		if ready, err := unix.Poll([]unix.PollFd{{Events: unix.POLLIN}}, patience); ready == 0 && err == nil {
+			app.Say("stdin gave nothing within a second, so it is left out; for a slow source, send the whole task through stdin")
+			return "", nil
+		}
+	}
+	input, err := io.ReadAll(io.LimitReader(os.Stdin, maxTask+1))
+	if len(input) > maxTask {
+		return "", problem.With(errors.New("the task on stdin is over 1 MiB"), "put it in a file in the project, and name that in the task")
+	}
+	return strings.ToValidUTF8(strings.TrimPrefix(string(input), "\ufeff"), "\ufffd"), err
+}
+
+// agentOptions settles trust and the settings. With no view to ask through, every question is answered no.
+func agentOptions(c *cli.Context, view *screen) (agent.Options, error) {
+	request, err := app.RequestFor(c, nil)
+	if err != nil {
+		return agent.Options{}, err
+	}
+	request.Actor = "agent"
+	if err := cmp.Or(app.ParseFlag(c, "model", &request.Config.Provider.Model, app.Like("provider.model", app.AsIs)), app.ParseBudget(c, &request.Config)); err != nil {
+		return agent.Options{}, err
+	}
+	gate, err := app.GateFor(request)
+	if err != nil {
+		return agent.Options{}, err
+	}
+	gate.Auto, gate.ReviewOnly = c.Bool("auto"), gate.ReviewOnly || c.Bool("review-only")
+	o := agent.Options{Request: request, Gate: gate, Emit: view.show,
+		Start: func(_ context.Context, r launch.Request) (*launch.Run, error) { return app.Start(c, r) }}
+	if gate.Approver == nil || !view.interactive {
+		gate.Approver = nil
+		return o, nil
+	}
+	gate.Approver, o.Confirm, o.Request.AskHost = view.approver(gate.Approver), view.confirm, app.HostAsker(func(ctx context.Context, ask func(context.Context)) { view.lend(func() { ask(ctx) }) })
+	return o, nil
+}
+
+func agentAction(c *cli.Context) error {
+	talk, err := readConversation(c)
+	if err != nil {
+		return err
+	}
+	view := &screen{interactive: talk.interactive, format: talk.format}
+	options, err := agentOptions(c, view)
+	if err != nil {
+		return err
+	}
+	options.Resume, options.ResumeID = c.Bool("resume"), talk.resumeID
+	ctx, stop := signal.NotifyContext(c.Context, unix.SIGTERM, unix.SIGHUP)
+	defer stop()
+	session, err := agent.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	if options.Gate.Auto && !session.Gate().Container {
+		app.Say("--auto needs a container, so it is off")
+	}
+	status := 0
+	if talk.interactive {
+		err = chatWith(ctx, session, view, options.Request, talk.task)
+	} else {
+		outcome := interruptible(ctx, func(ctx context.Context) agent.Outcome { return session.Do(ctx, talk.task) })
+		view.finish(outcome)
+		status = map[agent.Status]int{agent.Failed: app.ExitCheckFailed, agent.Halted: exitHalted}[outcome.Status]
+	}
+	report, closeErr := session.Close(status)
+	app.PrintReport(report, false)
+	if err = errors.Join(err, closeErr); err != nil {
+		return fmt.Errorf("ending the session: %w", err)
+	}
+	return app.ExitStatus(status)
+}
+
+// interruptible lets Ctrl-C end work, and not larb.
+func interruptible[T any](ctx context.Context, work func(context.Context) T) T {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	return work(ctx)
+}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/term"
+
+	"larb/agent"
+	"larb/cmd/internal/app"
+	"larb/policy/governor"
+	"larb/runtime/launch"
+)
+
+// chat is the agent's conversation on a terminal.
+type chat struct {
+	session *agent.Session
+	view    *screen
+	request launch.Request
+	editor  *term.Terminal
+}
+
+func chatWith(ctx context.Context, session *agent.Session, view *screen, request launch.Request, first string) error {
+	c := chat{session, view, request, term.NewTerminal(&lineKeys{Keyboard: &app.Keyboard{Ctx: ctx, In: os.Stdin, Writer: os.Stdout}}, "")}
+	app.Say("/help lists the commands; Ctrl-C interrupts, and Ctrl-D leaves")
+	defer func() { app.Say("go on later with: larb agent --resume " + session.ID()) }()
+	for line := first; ; {
+		if leave := interruptible(ctx, func(ctx context.Context) bool { return c.obey(ctx, line) }); leave {
+			return nil
+		}
+		var err error
+		if line, err = c.read(); errors.Is(err, io.EOF) || ctx.Err() != nil {
+			fmt.Println()
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// lineKeys makes Ctrl-C clear the line, and leave only when it is pressed twice.
+type lineKeys struct {
+	*app.Keyboard
+	cleared bool
+}
+
+func (k *lineKeys) Read(p []byte) (int, error) {
+	n, err := k.Keyboard.Read(p)
+	const interrupt, eraseLine = 3, 21
+	for i, key := range p[:n] {
+		if k.cleared = key == interrupt && !k.cleared; k.cleared {
+			p[i] = eraseLine
+		}
+	}
+	return n, err
+}
+
+// read returns one message. A pasted line, or one that ends in a backslash, goes on.
+func (c chat) read() (string, error) {
+	saved, err := term.MakeRaw(0)
+	if err != nil {
+		return "", err
+	}
+	defer term.Restore(0, saved) //nolint:errcheck // it fails only if the terminal is gone
+	if width, height, err := term.GetSize(1); err == nil && width > 0 {
+		_ = c.editor.SetSize(width, height)
+	}
+	c.editor.SetBracketedPasteMode(true)
+	defer c.editor.SetBracketedPasteMode(false)
+	fmt.Print("\r\n")
+	c.editor.SetPrompt(app.Paint(os.Stdout, faint, c.status()) + app.Paint(os.Stdout, app.Bold, " > "))
+	for message := ""; ; c.editor.SetPrompt("  ") {
+		line, err := c.editor.ReadLine()
+		line, goesOn := strings.CutSuffix(line, `\`)
+		if message += line + "\n"; !errors.Is(err, term.ErrPasteIndicator) && (err != nil || !goesOn) {
+			return strings.TrimSpace(message), err
+		}
+	}
+}
+
+func (c chat) status() string {
+	spent, limit := c.session.Spent(governor.Session)
+	status, gate := string(c.session.Isolation.Level), c.session.Gate()
+	switch {
+	case !gate.Container:
+		status = "REDUCED ISOLATION"
+	case gate.Auto:
+		status += ", auto"
+	}
+	if gate.ReviewOnly {
+		status += ", review only"
+	} else if gate.Draft {
+		status += ", draft"
+	}
+	return fmt.Sprintf("%s | %s of %s", status, spent.Cost, limit.Cost)
+}
+
+const chatHelp = `/cost          what has been spent, against each limit
+/auto          switch between asking and allowing what stays inside the sandbox
+/compact       put a summary in place of the conversation
+/undo          take back the agent's last change
+/rollback [N]  list its changes, or take back change N and those after it
+/exit          leave, as Ctrl-D does
+End a line with \ to go on with another.`
+
+func (c chat) obey(ctx context.Context, line string) (leave bool) {
+	var err error
+	switch name, argument, _ := strings.Cut(line, " "); {
+	case line == "":
+	case !strings.HasPrefix(name, "/") || strings.Count(name, "/") > 1: // a task may start with a path
+		c.view.summarise(c.session.Do(ctx, line))
+	case name == "/exit" || name == "/quit":
+		return true
+	case name == "/help":
+		fmt.Println(chatHelp)
+	case name == "/cost":
+		err = c.printCost()
+	case name == "/auto":
+		c.switchAuto()
+	case name == "/compact":
+		err = c.session.Compact(ctx)
+	case name == "/undo" || name == "/rollback":
+		err = c.takeBack(name, strings.TrimSpace(argument))
+	default:
+		app.Say("there is no command " + name + "; see /help")
+	}
+	if _, reported := errors.AsType[app.ExitStatus](err); err != nil && !reported {
+		app.Complain(err)
+	}
+	return false
+}
+
+func (c chat) printCost() error {
+	var rows [][]string
+	for _, scope := range []governor.Scope{governor.Run, governor.Session, governor.Day} {
+		spent, limit := c.session.Spent(scope)
+		tokens := fmt.Sprint(spent.Tokens)
+		if limit.Tokens > 0 {
+			tokens += fmt.Sprint(" of ", limit.Tokens)
+		}
+		rows = append(rows, []string{string(scope), fmt.Sprintf("%s of %s", spent.Cost, limit.Cost), tokens + " tokens"})
+	}
+	return app.PrintTable(os.Stdout, rows)
+}
+
+func (c chat) switchAuto() {
+	gate := c.session.Gate()
+	if gate.Auto = !gate.Auto && gate.Container; gate.Auto {
+		app.Say("auto is on: what stays inside the sandbox runs without asking; guardrails and ask rules still ask")
+	} else if gate.Container {
+		app.Say("auto is off")
+	} else {
+		app.Say("auto needs a container; see larb doctor")
+	}
+}
+
+func (c chat) takeBack(command, argument string) (err error) {
+	u := app.Undoer{Store: c.session.Snapshots(), Trust: c.request.Trust, Confirm: app.ConfirmOnTerminal(false)}
+	var result app.Outcome
+	switch number, numberErr := strconv.Atoi(argument); {
+	case command == "/undo":
+		result, err = u.Undo(c.session.ID())
+	case argument == "":
+		return app.PrintSteps(u.Store, false)
+	case numberErr != nil:
+		return errors.New("/rollback takes the number of a change; /rollback alone lists them")
+	default:
+		result, err = u.Rollback(number)
+	}
+	if err != nil || !result.Done {
+		return err
+	}
+	var names []string
+	for _, change := range result.Changes {
+		names = append(names, change.Path)
+	}
+	return c.session.Tell(fmt.Sprintf("The user took back your changes to %q.", names[:min(len(names), 50)]))
+}

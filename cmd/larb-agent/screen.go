@@ -1,0 +1,194 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"larb/agent"
+	"larb/cmd/internal/app"
+	"larb/internal/problem"
+	"larb/internal/text"
+	"larb/policy/governor/price"
+	"larb/policy/permission"
+	"larb/policy/secret"
+)
+
+const faint app.Colour = "2"
+
+// screen shows the agent's steps. In a conversation all goes to stdout; with -p that
+// holds only the answer, or JSON, and the steps go to stderr.
+type screen struct {
+	interactive bool
+	format      string
+
+	mu      sync.Mutex // held while a question has the terminal
+	midLine bool
+}
+
+// prose escapes all but line breaks and tabs.
+func prose(s string) string {
+	lines := strings.Split(strings.ReplaceAll(s, "\r\n", "\n"), "\n")
+	for i, line := range lines {
+		cells := strings.Split(line, "\t")
+		for j, cell := range cells {
+			cells[j] = text.Escape(cell)
+		}
+		lines[i] = strings.Join(cells, "\t")
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s *screen) lend(fn func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.midLine {
+		fmt.Println()
+	}
+	s.midLine = false
+	fn()
+}
+
+func (s *screen) show(e agent.Event) {
+	switch {
+	case s.format == "stream-json":
+		s.lend(func() { _ = app.PrintJSON(os.Stdout, e) })
+	case e.Type == agent.TextDelta && s.interactive && e.Text != "":
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		fmt.Print(prose(e.Text))
+		s.midLine = !strings.HasSuffix(e.Text, "\n")
+	case e.Type == agent.Notice, e.Type == agent.Started && s.interactive:
+		s.lend(func() { app.Say(strings.TrimPrefix(e.Worker+": ", ": ") + e.Text) })
+	case s.format != "json" && e.Type != agent.TextDelta:
+		s.lend(func() { showStep(e, map[bool]*os.File{true: os.Stdout, false: os.Stderr}[s.interactive]) })
+	}
+}
+
+func showStep(e agent.Event, out *os.File) {
+	worker := strings.TrimPrefix(e.Worker+" ", " ")
+	switch e.Type {
+	case agent.ToolCall:
+		fmt.Fprintln(out, app.Paint(out, app.Bold, "* "+text.Escape(worker+shorten(e.Tool))), text.Escape(shorten(gist(e.Input))))
+	case agent.Checked:
+		word, c := "passed", app.Green
+		if e.IsError {
+			word, c = "FAILED", app.Red
+		}
+		fmt.Fprintln(out, app.Paint(out, app.Bold, "* "+text.Escape(worker)+"verify"), text.Escape(e.Tool), app.Paint(out, c, word))
+		if e.IsError {
+			showEnd(e.Text, faint, out)
+		}
+	case agent.ToolResult:
+		if e.IsError {
+			showEnd(e.Text, app.Yellow, out)
+		} else if e.Tool != "read_file" && e.Worker == "" {
+			showEnd(e.Text, faint, out)
+		}
+	}
+}
+
+// showEnd prints a result's last lines.
+func showEnd(result string, c app.Colour, out *os.File) {
+	const shown = 4
+	lines := strings.Split(strings.TrimSpace(result), "\n")
+	if len(lines) > shown+1 {
+		lines = append([]string{fmt.Sprintf("... %d more lines", len(lines)-shown)}, lines[len(lines)-shown:]...)
+	}
+	for _, line := range lines {
+		if line != "" {
+			fmt.Fprintln(out, "   ", app.Paint(out, c, prose(shorten(line))))
+		}
+	}
+}
+
+func shorten(s string) string {
+	if short := fmt.Sprintf("%.300s", s); short != s {
+		return short + "..."
+	}
+	return s
+}
+
+// gist is the part of a call's input that says most.
+func gist(input json.RawMessage) string {
+	var in struct {
+		Command, Path, Pattern, URL, Role, Task string
+		Args                                    []string
+	}
+	_ = json.Unmarshal(input, &in) // what does not fit is shown as JSON
+	known := strings.Fields(strings.Join([]string{in.Command, in.Pattern, in.Path, in.URL, in.Role, in.Task, text.Command(in.Args)}, " "))
+	return secret.Process().Redactor().String(cmp.Or(strings.Join(known, " "), string(input)))
+}
+
+// finish ends a task that had no conversation around it.
+func (s *screen) finish(o agent.Outcome) {
+	if s.format == "" || s.format == "text" {
+		if o.Result != "" {
+			fmt.Println(prose(o.Result))
+		}
+		s.summarise(o)
+		return
+	}
+	result := struct {
+		Type string `json:"type"`
+		agent.Outcome
+		Error string `json:"error,omitempty"`
+	}{Type: "result", Outcome: o}
+	if o.Err != nil {
+		result.Error = strings.Join(append([]string{o.Err.Error()}, problem.Next(o.Err)...), "; ")
+		app.Complain(o.Err)
+	}
+	_ = app.PrintJSON(os.Stdout, result)
+}
+
+func (s *screen) summarise(o agent.Outcome) {
+	s.lend(func() {
+		if errors.Is(o.Err, context.Canceled) {
+			app.Say("interrupted")
+		} else if o.Err != nil {
+			app.Complain(o.Err)
+		}
+		state := string(o.Status)
+		switch {
+		case o.Verified == agent.Passed:
+			state += ", verified"
+		case o.Unverified:
+			state += "; the changes are NOT verified"
+		}
+		if !s.interactive {
+			app.Say(fmt.Sprintf("%s; %s, %d tokens; session %s", state, price.FromUSD(o.CostUSD), o.Tokens, o.Session))
+		} else if o.Verified == agent.Passed || o.Unverified {
+			app.Say(state)
+		}
+	})
+}
+
+func (s *screen) confirm(ctx context.Context, question string) (yes bool) {
+	s.lend(func() {
+		if ask := app.OpenPrompter(); ask != nil {
+			ask.DiscardTyped()
+			yes = ask.ChooseUntil(ctx, text.Escape(question)+" [y/N]:", "yes", "no") == "yes"
+		}
+	})
+	return yes
+}
+
+// approver keeps other output off the terminal while a question is on it.
+func (s *screen) approver(next permission.Approver) permission.Approver {
+	return quietApprover{s, next}
+}
+
+type quietApprover struct {
+	screen *screen
+	next   permission.Approver
+}
+
+func (a quietApprover) Approve(ctx context.Context, q permission.Question) (answer permission.Answer, err error) {
+	a.screen.lend(func() { answer, err = a.next.Approve(ctx, q) })
+	return answer, err
+}
