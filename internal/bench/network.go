@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"larb/internal/e2e"
@@ -42,8 +43,8 @@ func measureNetwork([]string) {
 	defer run(dir, "larb", "engine", "stop")
 	check(os.WriteFile(dir+"/tinyproxy.conf", []byte("Port 8888\nListen 127.0.0.1\nLogLevel Critical\n"), 0o600))
 	tinyproxy := exec.Command("tinyproxy", "-d", "-c", dir+"/tinyproxy.conf")
+	tinyproxy.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	check(tinyproxy.Start())
-	defer tinyproxy.Process.Kill() //nolint:errcheck // it may have gone
 
 	larb := []string{"larb", "run", "--allow", site, "--"}
 	ways := []struct {
@@ -155,6 +156,8 @@ func output(dir string, args ...string) string {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
 	out, err := cmd.Output()
-	check(err)
+	if err != nil {
+		log.Fatalf("%s: %v", cmd, err)
+	}
 	return strings.TrimSpace(string(out))
 }
