@@ -11,6 +11,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 
 	"larb/internal/problem"
 )
@@ -28,9 +30,22 @@ type Root struct {
 	Files map[string][]byte // readable by all, not executable
 }
 
+var listing atomic.Pointer[func() (Root, error)]
+
+// Prefetch starts the work of the next call of System in the background.
+func Prefetch() {
+	list := sync.OnceValues(func() (Root, error) { return system("/") })
+	listing.Store(&list)
+	go list() //nolint:errcheck // System gets the result
+}
+
 // System describes the system image of this host. Add Identity to complete its /etc.
 func System() (Root, error) {
-	root, err := system("/")
+	list := func() (Root, error) { return system("/") }
+	if started := listing.Swap(nil); started != nil {
+		list = *started
+	}
+	root, err := list()
 	if err != nil {
 		return Root{}, problem.With(fmt.Errorf("read the host's system directories: %w", err),
 			"the system image needs a readable /usr and /etc")

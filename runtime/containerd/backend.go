@@ -4,10 +4,14 @@ package containerd
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -63,7 +67,7 @@ func (b Backend) Start(ctx context.Context, plan *sandbox.Plan) (*sandbox.Sandbo
 	if err != nil {
 		return nil, err
 	}
-	start := &api.Start{Build: launch.Build, Plan: plan}
+	start := &api.Start{Build: launch.Build, Plan: plan, Files: digest(plan.Files)}
 	if start.Guest, err = sandbox.Bind(b.Own.Guest, guest.ProgramPath, sandbox.ReadOnly); err != nil {
 		return nil, err
 	}
@@ -74,7 +78,7 @@ func (b Backend) Start(ctx context.Context, plan *sandbox.Plan) (*sandbox.Sandbo
 		if err != nil {
 			return nil, err
 		}
-		reply, files, err := ask(ctx, c, api.Request{Start: start})
+		reply, files, err := askToStart(ctx, c, *start)
 		if err == nil && reply.Started != nil && len(files) > 0 {
 			return sandbox.Connect(ctx, link(c, *reply.Started, files, plan, launch), plan)
 		}
@@ -113,6 +117,25 @@ func startFailure(plan *sandbox.Plan, message string) error {
 		return problem.With(err, sandbox.CustomSeccompHint)
 	}
 	return problem.With(err, "run larb doctor")
+}
+
+func digest(files map[string][]byte) string {
+	sum := sha256.New()
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(sum, "%q %d\n", path, len(files[path]))
+		sum.Write(files[path])
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+func askToStart(ctx context.Context, c *conn, start api.Start) (api.Reply, []*os.File, error) {
+	plan, brief := *start.Plan, start
+	plan.Files, brief.Plan = nil, &plan
+	reply, files, err := ask(ctx, c, api.Request{Start: &brief})
+	if err == nil && reply.LacksFiles {
+		return ask(ctx, c, api.Request{Start: &start})
+	}
+	return reply, files, err
 }
 
 // ask makes a request and reads the first reply.

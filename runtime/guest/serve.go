@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -33,6 +34,9 @@ func Serve(socketPath string) error {
 	if err != nil {
 		return err
 	}
+	// A spare container has time to spare, and the first use of each JSON type is slow.
+	_ = json.Unmarshal([]byte(`{"Setup": {"Mounts": [{}], "Limits": {}}, "Exec": {}, "Socket": {}}`), new(Request))
+	_, _ = json.Marshal(Event{Exit: &Exit{}})
 	return serve(socket, nil)
 }
 

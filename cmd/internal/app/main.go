@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"larb/images"
 	"larb/internal/paths"
 	"larb/internal/problem"
 	"larb/runtime/guest"
@@ -40,6 +41,9 @@ type Program struct {
 
 // Main runs the command line, and exits.
 func (p Program) Main() {
+	if len(os.Args) > 1 && os.Args[1] == "run" {
+		images.Prefetch() // it reads only the system's own directories
+	}
 	app := p.NewApp()
 	var err error
 	if p.Commands == nil && needsAll(app, os.Args[1:]) {

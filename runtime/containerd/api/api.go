@@ -79,6 +79,9 @@ type Request struct {
 // Start asks for a sandbox, which lives until the connection closes. The first
 // Reply carries the guest's connection. A second says why the sandbox ended.
 type Start struct {
+	// Files is the digest of the Plan's files. They are most of a request and seldom
+	// change, so a caller leaves them out until the engine says that it lacks them.
+	Files string
 	Build string
 	Plan  *sandbox.Plan
 	Guest sandbox.Mount
@@ -86,8 +89,9 @@ type Start struct {
 
 // Reply is the engine's answer.
 type Reply struct {
-	Status  *Status  `json:",omitempty"`
-	Started *Started `json:",omitempty"`
+	LacksFiles bool     `json:",omitempty"`
+	Status     *Status  `json:",omitempty"`
+	Started    *Started `json:",omitempty"`
 	// Retired says that this engine takes no more sandboxes, and why. The caller starts another.
 	Retired string `json:",omitempty"`
 	Error   string `json:",omitempty"`

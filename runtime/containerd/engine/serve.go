@@ -99,6 +99,10 @@ func (e *engine) answer(ctx context.Context, c *conn) {
 		e.exitIfDrained()
 	}()
 	request, _, err := c.Receive()
+	if err == nil && request.Start != nil && request.Start.Build == e.launch.Build && !e.recallFiles(request.Start) {
+		_ = c.Send(api.Reply{LacksFiles: true})
+		request, _, err = c.Receive()
+	}
 	switch {
 	case err != nil:
 	case request.Start != nil:
@@ -119,6 +123,17 @@ func (e *engine) answer(ctx context.Context, c *conn) {
 	default:
 		e.sendStatus(c, request.Stop)
 	}
+}
+
+// recallFiles gives start the last request's files, if they are the ones that it names.
+func (e *engine) recallFiles(start *api.Start) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	known := e.lastStart != nil && e.lastStart.Files == start.Files
+	if known {
+		start.Plan.Files = e.lastStart.Plan.Files
+	}
+	return known
 }
 
 func (e *engine) sendStatus(c *conn, thenExit bool) {
