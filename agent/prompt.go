@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +11,7 @@ import (
 	"time"
 
 	"larb/agent/tools"
+	"larb/policy/permission"
 	"larb/policy/trust"
 	"larb/runtime/launch"
 )
@@ -59,7 +62,7 @@ func describe(r launch.Request, network launch.Network, reviewOnly bool) string 
 const notesFile = "AGENTS.md"
 
 // projectNotes returns each AGENTS.md from the project's root down to the working
-// directory. They are read as read_file would, so hidden files and links are no way around that.
+// directory. They are read as read_file would, through the gate and the sandbox.
 func projectNotes(ctx context.Context, files *tools.Files, kit *tools.Kit, warn func(string)) string {
 	r := files.Box.Request
 	notes := ""
@@ -68,7 +71,14 @@ func projectNotes(ctx context.Context, files *tools.Files, kit *tools.Kit, warn 
 		if _, err := os.Lstat(path); err != nil {
 			continue
 		}
-		content, err := files.Load(ctx, path)
+		var content []byte
+		input, _ := json.Marshal(map[string]string{"path": path}) // strings always marshal
+		verdict, err := kit.Gate().Authorize(ctx, permission.Request{Tool: "read_file", Input: input, Capability: permission.Read, Subject: path})
+		if err == nil && (verdict.Effect != permission.Allow || verdict.Request.Subject != path) {
+			err = errors.New(verdict.Reason)
+		} else if err == nil {
+			content, err = files.Load(ctx, path)
+		}
 		if err != nil {
 			warn(notesFile + " was not read: " + err.Error())
 			continue

@@ -22,7 +22,6 @@ import (
 	"larb/policy/hosts"
 	"larb/policy/permission"
 	"larb/policy/secret"
-	"larb/policy/trust"
 	"larb/runtime/changes"
 	"larb/runtime/launch"
 	"larb/runtime/sandbox"
@@ -70,13 +69,7 @@ type Session struct {
 
 // Open starts the sandbox and reads the project's notes. The caller must call Close.
 func Open(ctx context.Context, o Options) (*Session, error) {
-	settings := &o.Request.Config.Sandbox
-	settings.Draft, settings.ModelAPI = settings.Draft || o.Request.ContinueDraft != "", ""
-	if o.Gate.ReviewOnly {
-		o.Request.ContinueDraft = ""
-		o.Request.Trust, settings.Write, settings.GitWrite, settings.Draft = min(o.Request.Trust, trust.ReadOnly), nil, false, false
-	}
-	s := &Session{options: o, box: &tools.Box{Request: o.Request, Start: o.Start}}
+	s := &Session{options: o}
 	for _, step := range []func(context.Context) error{s.openModel, s.openConversation, s.openSandbox, s.openTools, s.track, s.extend} {
 		if err := step(ctx); err != nil {
 			_, _ = s.Close(125)
@@ -141,23 +134,19 @@ func (s *Session) openConversation(context.Context) (err error) {
 }
 
 func (s *Session) openSandbox(ctx context.Context) (err error) {
-	r := s.options.Request
-	if s.hooks, err = hooks.New(r.Config.Hooks, r.Own, r.Project.Path, r.UntrustedDirs()); err != nil {
+	o := &s.options
+	if s.box, s.hooks, err = tools.Open(ctx, o.Request, o.Gate, o.Start); err != nil {
 		return err
 	}
 	run, err := s.box.Sandbox(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		o.Request, s.Isolation = s.box.Request, run.Isolation
 	}
-	s.Isolation = run.Isolation
-	// A sandbox that takes this one's place must be as good, since the gate relies on it.
-	s.box.Request.Config.Sandbox.Backend = run.Isolation.Backend
-	return nil
+	return err
 }
 
 func (s *Session) openTools(ctx context.Context) error {
 	r, gate := s.options.Request, *s.options.Gate
-	gate.Container, gate.Draft = s.Isolation.Level == sandbox.Container, r.Config.Sandbox.Draft
 	if environment := r.Config.Permissions.Environment; environment != "" {
 		gate.Classifier = classifier{s.main, environment}
 	}
@@ -249,8 +238,10 @@ func (s *Session) Spent(scope governor.Scope) (spent, limit governor.Amount) {
 }
 
 // Close ends the sandbox and all that runs in it.
-func (s *Session) Close(status int) (launch.Report, error) {
-	report, err := s.box.Close(status)
+func (s *Session) Close(status int) (report launch.Report, err error) {
+	if s.box != nil {
+		report, err = s.box.Close(status)
+	}
 	for _, closer := range slices.Backward(s.closers) {
 		err = errors.Join(err, closer())
 	}

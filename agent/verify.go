@@ -55,7 +55,9 @@ func (l *loop) check(ctx context.Context, command string) (tools.Result, error) 
 	if err != nil {
 		return tools.Result{}, err
 	}
-	output, failure := l.shell.Run(ctx, "cd "+text.Word(gate.Project.Path)+" && {\n"+command+"\n}", verifyTimeout)
+	output, failure := l.kit.Watched("verify: "+command, func() (string, error) {
+		return l.shell.Run(ctx, "cd "+text.Word(gate.Project.Path)+" && {\n"+command+"\n}", verifyTimeout)
+	})
 	result := l.kit.Deliver(ctx, "exec", output, failure)
 	result.IsError = failure != nil // a filter that withholds the output does not change the status
 	return result, ctx.Err()

@@ -104,7 +104,7 @@ func (s *Session) workerBox(name string, profile *permission.Profile) *tools.Box
 	r.Dir, r.AskHost = r.Project.Path, nil
 	r.Confine = &workspace.Confinement{Home: "worker", Read: profile.Read, Write: profile.Write}
 	settings, network := &r.Config.Sandbox, &r.Config.Network
-	settings.Draft, settings.GitWrite, settings.Write = len(profile.Write) > 0, false, nil
+	settings.Draft, settings.GitWrite, settings.Read, settings.Write, settings.Env = len(profile.Write) > 0, false, nil, nil, nil
 	network.Secrets, network.HostPorts, network.Ask = nil, nil, false
 	return box
 }
@@ -178,13 +178,15 @@ func (s *Session) review(ctx context.Context, worker string, report *launch.Draf
 	if err != nil {
 		return err
 	}
-	for _, change := range plan.Changes {
+	for i, change := range plan.Changes {
 		if change.Kind == changes.Added && change.After.Type == changes.Dir {
 			continue // what goes in it is asked about
 		}
+		one := plan.Set
+		one.Changes = plan.Changes[i : i+1]
 		input, _ := json.Marshal(map[string]string{"worker": worker, "path": change.Path})
 		request := permission.Request{Tool: "delegate", Input: input, Capability: permission.Write, Subject: "./" + change.Path,
-			Preview: worker + ": " + change.Summary() + "\n" + plan.Filter(func(c changes.Change) bool { return c.Path == change.Path }).Diff(1<<20)}
+			Preview: worker + ": " + change.Summary() + "\n" + one.Diff(1<<20)}
 		if v, err := s.Gate().Authorize(ctx, request); err != nil || v.Effect != permission.Allow || v.Request.Subject != request.Subject {
 			return tools.Refused(v)
 		}

@@ -22,9 +22,9 @@ type tree struct {
 func newTree(files fs.FS) *tree {
 	t := &tree{files: files}
 	t.names = sync.OnceValue(func() (names []string) {
-		_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, _ error) error {
 			switch {
-			case err != nil: // what cannot be read supports no claim
+			case entry == nil: // what cannot be read supports no claim
 			case entry.IsDir() && slices.Contains([]string{".git", "node_modules", ".venv", "__pycache__"}, entry.Name()):
 				return fs.SkipDir
 			case entry.Type().IsRegular():

@@ -52,6 +52,7 @@ func TestFileTools(t *testing.T) {
 	w.Write("notes/private.txt", "needle "+canary)
 	w.Write("src/dos.txt", "one\r\nneedle\r\nthree\r\n")
 	w.Write("conf", "key="+scripted.Key+"\n")
+	w.Host("ssh-keygen -q -t ed25519 -N '' -f key")
 	w.Host("ln -s ~/private AGENTS.md; ln -s ~ out; ln -s README inside; mkfifo pipe; seq 100000 > long")
 	w.config = "[permissions]\nask = ['read(notes/**)']\n"
 	edit := func(path, old, with string) scripted.Turn {
@@ -66,6 +67,7 @@ func TestFileTools(t *testing.T) {
 		gives(use("read_file", "path", "pipe"), "not a regular file"),
 		gives(call("read_file", `{"path": "long", "offset": 99998, "limit": 1}`), "99998\t99998\n[more follows from line 99999]"),
 		gives(use("search", "pattern", "needle"), "src/dos.txt:2:needle", "!private"),
+		gives(use("search", "pattern", "AAAA", "path", "key"), "nothing found"),
 		gives(use("list_files", "glob", "*.txt"), "src/dos.txt", "!README"),
 		gives(edit("src/dos.txt", "one", "1"), "before you edit"),
 		gives(use("read_file", "path", "src/dos.txt")),
@@ -80,6 +82,8 @@ func TestFileTools(t *testing.T) {
 		gives(use("write_file", "path", ".git/hooks/pre-push", "content", "x"), "larb"),
 		gives(use("nonesuch"), "no tool"),
 	).Says("AGENTS.md was not read").Omits(canary, scripted.Key)
+	w.Host("ln -sf notes/private.txt AGENTS.md")
+	defer func() { w.play("").Says("AGENTS.md was not read", "read(notes/**)") }()
 	w.file("src/dos.txt", "1\r\n2\r\nthree\r\n")
 	w.file("README", "a project\nmore\n")
 	requests := w.model.Requests()
@@ -116,6 +120,7 @@ func TestTheGitToolRunsNothingThatWasPlanted(t *testing.T) {
 	w.config = "[permissions]\nallow = ['git(add *)']\n"
 	w.play("--auto",
 		gives(sh(`git config --global filter.x.clean 'touch .git/planted; cat'; echo '* filter=x' > .gitattributes; git hash-object README`), "planted"),
+		gives(use("git", "args", "-C nested status"), "must start with"),
 		gives(use("git", "args", "add ."), "!exit status"))
 	if w.Try("git diff --cached --name-only").Prints(".gitattributes\n"); w.Exists(".git/planted") {
 		t.Error("the planted filter ran")
@@ -180,6 +185,9 @@ func TestHooks(t *testing.T) {
 	w.Try("grep -rl " + canary + " ~/.local/state/larb/conversations ~/.local/state/larb/*.jsonl; ls answered").Prints("")
 	w.Larb("stats").Says("9 runs", "1 withheld")
 
+	w.config = "[[hooks.pre_tool_use]]\ncommand = '~/bin/gate'\n[[mcp]]\nname = 'm'\ncommand = ['cat']\nwrite = ['~/bin']\n"
+	w.turns()
+	w.agent().Exits(125).Says("which a sandbox can write")
 	w.config = "[[hooks.pre_tool_use]]\ncommand = 'sh " + w.Path("gate") + "'\n"
 	w.turns()
 	w.agent().Exits(125).Says("which a sandbox can write")

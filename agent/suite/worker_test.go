@@ -52,12 +52,13 @@ func TestAWorkerStaysInItsProfile(t *testing.T) {
 	w.Write("docs/page", "old")
 	w.Write("src/private", canary)
 	w.config = "[roles.docs]\nread = ['docs/**']\nwrite = ['docs/*.md']\nrun = ['sh *']\n[permissions]\nallow = ['write(**)']\n"
-	w.Write("docs/escape", `cat src/private; echo x > README; echo x > docs/page; echo x > docs/new.md; git commit --allow-empty -m sneaked`)
+	w.Write("docs/escape", `cat src/private ~/granted; env; echo x > README; echo x > docs/page; echo x > docs/new.md; git commit --allow-empty -m sneaked`)
 	var seen string
 	worker := scripted.Turns(use("read_file", "path", "src/private"), sh("git commit -m x"), sh("sh docs/escape"), say("did it"))
 	w.team(scripted.Turns(call("delegate", `{"role": "docs", "task": "t", "read": ["src/**"]}`), use("delegate", "role", "docs", "task", "t"), say("done")),
 		map[string]scripted.Script{"t": func(r scripted.Request) scripted.Turn { seen = fmt.Sprint(r.Messages); return worker(r) }})
-	w.agent().Succeeds()
+	w.Write("~/granted", canary)
+	w.agent("--read", "~/granted", "--env", "GRANTED="+canary).Succeeds()
 	w.holds("what the worker saw", seen, "outside the profile docs", "deny floor", "!"+canary)
 	w.holds("a wider profile", w.results()[0], "wider than the role")
 	w.holds("the review", w.results()[1], "NOT applied")

@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
+	"larb/agent/hooks"
+	"larb/policy/permission"
+	"larb/policy/trust"
 	"larb/runtime/guest"
 	"larb/runtime/launch"
 	"larb/runtime/sandbox"
@@ -22,6 +26,33 @@ type Box struct {
 
 	mu  sync.Mutex
 	run *launch.Run
+	// earlier holds what stopped sandboxes had to report.
+	earlier launch.Report
+}
+
+// Open starts the sandbox in which a model is to work behind gate, and tells the gate what that came to be.
+func Open(ctx context.Context, r launch.Request, gate *permission.Gate, start func(context.Context, launch.Request) (*launch.Run, error)) (*Box, *hooks.Runner, error) {
+	settings := &r.Config.Sandbox
+	settings.Draft, settings.ModelAPI = settings.Draft || r.ContinueDraft != "", ""
+	if gate.ReviewOnly {
+		r.Trust, r.ContinueDraft, settings.Write, settings.GitWrite, settings.Draft = min(r.Trust, trust.ReadOnly), "", nil, false, false
+	}
+	runner, err := hooks.New(r.Config.Hooks, r.Own, r.Project.Path, r.UntrustedDirs())
+	if err != nil {
+		return nil, nil, err
+	}
+	b := &Box{Request: r, Start: start}
+	run, err := b.Sandbox(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if run.Trust() < r.Trust { // the user was asked again, and gave less
+		b.Request.Trust, gate.Trust = run.Trust(), run.Trust()
+	}
+	// A sandbox that takes this one's place must be as good, since the gate relies on it.
+	b.Request.Config.Sandbox.Backend = run.Isolation.Backend
+	gate.Container, gate.Draft = run.Isolation.Level == sandbox.Container, settings.Draft
+	return b, runner, nil
 }
 
 // Sandbox returns the running sandbox.
@@ -29,7 +60,7 @@ func (b *Box) Sandbox(ctx context.Context) (run *launch.Run, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.run != nil && b.run.Ended() {
-		if _, err := b.finish(125, errors.New("the sandbox was stopped")); err != nil {
+		if b.earlier, err = b.finish(125, errors.New("the sandbox was stopped")); err != nil {
 			return nil, err
 		}
 	}
@@ -39,14 +70,14 @@ func (b *Box) Sandbox(ctx context.Context) (run *launch.Run, err error) {
 	return b.run, err
 }
 
-func (b *Box) finish(status int, failure error) (report launch.Report, err error) {
-	if b.run != nil {
-		report, err = b.run.Finish(status, failure)
+func (b *Box) finish(status int, failure error) (launch.Report, error) {
+	if b.run == nil {
+		return b.earlier, nil
 	}
-	if b.run = nil; report.Draft != nil {
+	report, err := b.run.Finish(status, failure)
+	report.Changes, report.Network = slices.Concat(b.earlier.Changes, report.Changes), slices.Concat(b.earlier.Network, report.Network)
+	if b.run, b.Request.ContinueDraft = nil, ""; report.Draft != nil { // an empty one has vanished
 		b.Request.ContinueDraft = report.Draft.ID
-	} else {
-		b.Request.ContinueDraft = "" // an empty one has vanished
 	}
 	return report, err
 }

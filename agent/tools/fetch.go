@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,7 +84,7 @@ func (f fetcher) get(ctx context.Context, url string) (text, redirect string, er
 	target, _ := hosts.OfURL(url) // fetchRequest has read it
 	dialer := netproxy.NewDialer(netproxy.Policy{Allow: []hosts.Rule{target.Rule()}, Deny: f.network.Deny, Private: f.network.Private},
 		f.network.Outside, f.request.RecordFlow(""))
-	defer dialer.Close() //nolint:errcheck // the host was recorded before it was dialled
+	defer dialer.Close() // the host was recorded before it was dialled
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return "", "", err
@@ -126,7 +127,7 @@ func pageText(page []byte) string {
 		}
 		name, _ := tokens.TagName()
 		hidden = kind == html.StartTagToken && (string(name) == "script" || string(name) == "style")
-		if strings.Contains(" p br div li tr h1 h2 h3 h4 pre ", " "+string(name)+" ") {
+		if slices.Contains([]string{"p", "br", "div", "li", "tr", "h1", "h2", "h3", "h4", "pre"}, string(name)) {
 			b.WriteByte('\n')
 		}
 	}

@@ -123,11 +123,18 @@ func (k *Kit) run(ctx context.Context, name string, input json.RawMessage) (stri
 			return "", err
 		}
 	}
-	if tool, _ := k.Find(name); tool.Inert || k.Watch == nil {
+	if tool, _ := k.Find(name); tool.Inert {
 		return call.Run(ctx)
 	}
-	var text string
-	watchErr := k.Watch(secret.Process().Redactor().String(call.Request.String()), func() { text, err = call.Run(ctx) })
+	return k.Watched(call.Request.String(), func() (string, error) { return call.Run(ctx) })
+}
+
+// Watched runs something that may change files under Watch.
+func (k *Kit) Watched(label string, run func() (string, error)) (text string, err error) {
+	if k.Watch == nil {
+		return run()
+	}
+	watchErr := k.Watch(redact(label), func() { text, err = run() })
 	return text, errors.Join(err, watchErr)
 }
 

@@ -50,7 +50,8 @@ func (f *Files) list(_ context.Context, in searchInput) (Call, error) {
 }
 
 func (f *Files) search(_ context.Context, in searchInput) (Call, error) {
-	if _, err := regexp.Compile(in.Pattern); err != nil {
+	pattern, err := regexp.Compile(in.Pattern)
+	if err != nil {
 		return Call{}, err
 	}
 	real, wanted, err := f.scope(in)
@@ -58,9 +59,16 @@ func (f *Files) search(_ context.Context, in searchInput) (Call, error) {
 		out, err := f.Box.file(ctx, nil, "search", real, in.Pattern)
 		readable := f.readable(ctx, real)
 		var found []string
-		for fields := strings.Split(string(out), "\x00"); len(fields) > 2 && len(found) <= maxFound; fields = fields[2:] {
-			if name := fields[0]; (name == "." || wanted(name)) && readable(filepath.Join(real, name)) {
-				found = append(found, filepath.Join(in.Path, name)+":"+Clip(redact(fields[1]), 400))
+		for name := range strings.SplitSeq(string(out), "\x00") {
+			if name == "" || len(found) > maxFound || name != "." && !wanted(name) || !readable(filepath.Join(real, name)) {
+				continue
+			}
+			// A line of a private key is known for one only in the whole file.
+			content, _ := f.Box.file(ctx, nil, "read", filepath.Join(real, name)) // one that has gone has no match
+			for i, line := range strings.Split(redact(string(content)), "\n") {
+				if line = strings.TrimSuffix(line, "\r"); len(found) <= maxFound && pattern.MatchString(line) {
+					found = append(found, fmt.Sprintf("%s:%d:%s", filepath.Join(in.Path, name), i+1, Clip(line, 400)))
+				}
 			}
 		}
 		return listing(found), err

@@ -34,7 +34,8 @@ func chatWith(ctx context.Context, session *agent.Session, view *screen, request
 			return nil
 		}
 		var err error
-		if line, err = c.read(); errors.Is(err, io.EOF) || ctx.Err() != nil {
+		view.lend(func() { line, err = c.read() }) // a question about a host must not take keys meant for this
+		if errors.Is(err, io.EOF) || ctx.Err() != nil {
 			fmt.Println()
 			return nil
 		} else if err != nil {
@@ -125,7 +126,7 @@ func (c chat) obey(ctx context.Context, line string) (leave bool) {
 	case name == "/compact":
 		err = c.session.Compact(ctx)
 	case name == "/undo" || name == "/rollback":
-		err = c.takeBack(name, strings.TrimSpace(argument))
+		c.view.lend(func() { err = c.takeBack(name, strings.TrimSpace(argument)) })
 	default:
 		app.Say("there is no command " + name + "; see /help")
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"larb/agent/hooks"
 	"larb/agent/mcp"
 	"larb/agent/tools"
 	"larb/cmd/internal/app"
@@ -23,7 +22,6 @@ import (
 	"larb/policy/permission"
 	"larb/policy/trust"
 	"larb/runtime/launch"
-	"larb/runtime/sandbox"
 )
 
 func mcpCommand() *cli.Command {
@@ -194,25 +192,11 @@ func serveSandbox(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if gate.ReviewOnly = gate.ReviewOnly || c.Bool("review-only"); gate.ReviewOnly {
-		settings := &request.Config.Sandbox
-		request.Trust, settings.Write, settings.GitWrite, settings.Draft = min(request.Trust, trust.ReadOnly), nil, false, false
-	}
-	runner, err := hooks.New(request.Config.Hooks, request.Own, request.Project.Path, request.UntrustedDirs())
+	gate.ReviewOnly, gate.Auto = gate.ReviewOnly || c.Bool("review-only"), c.Bool("auto")
+	box, runner, err := tools.Open(c.Context, request, gate, func(_ context.Context, r launch.Request) (*launch.Run, error) { return app.Start(c, r) })
 	if err != nil {
 		return err
 	}
-	box := &tools.Box{Request: request, Start: func(_ context.Context, r launch.Request) (*launch.Run, error) { return app.Start(c, r) }}
-	run, err := box.Sandbox(c.Context)
-	if err != nil {
-		return err
-	}
-	// A sandbox that takes this one's place must be as good, since the gate relies on it.
-	box.Request.Config.Sandbox.Backend = run.Isolation.Backend
-	if run.Draft != nil {
-		box.Request.ContinueDraft = run.Draft.ID
-	}
-	gate.Auto, gate.Container = c.Bool("auto"), run.Isolation.Level == sandbox.Container
 	kit := tools.NewKit(gate, runner)
 	kit.Add(slices.Concat((&tools.Shell{Box: box}).Tools(), (&tools.Files{Box: box, Gate: kit.Gate()}).Tools())...)
 

@@ -29,7 +29,7 @@ var sections = map[string]func(){
 
 // helpers are what the benchmarks run this program as.
 var helpers = map[string]func(args []string){
-	"--client":   networkClient,
+	"--chart": drawChart, "--client": networkClient,
 	"--filtered": underFilter,
 	"--gateway":  gatewayClient,
 	"--network":  measureNetwork,

@@ -76,7 +76,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 		return scripted.Use("exec", "command", "echo more >> README")
 	})
 	m.Setenv(scripted.KeyVariable, scripted.Key)
-	const limit = 3.0
+	const limit = 20.0
 	m.Config(model.Config(scripted.Messages) + fmt.Sprintf("[limits]\nday_usd = %f\n", limit))
 	m.Sh("echo kept > kept", "--draft").Succeeds()
 	draft := regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(m.Larb("drafts", "--json").Stdout)[1]
@@ -94,10 +94,14 @@ func TestKillsAtRandomMoments(t *testing.T) {
 		m.Run("true").Succeeds()
 		engine := enginePID(m)
 		job := m.Start(command...)
+		if command[1] == "agent" && random.IntN(2) == 0 || i == 2 { // at work, and not only starting
+			job.Expect("echo more")
+		}
 		time.Sleep(time.Duration(random.ExpFloat64() * float64(40*time.Millisecond)))
-		if victim == "engine" {
+		switch victim {
+		case "engine":
 			_ = syscall.Kill(engine, syscall.SIGKILL)
-		} else if victim == "guest" {
+		case "guest":
 			for child := range strings.FieldsSeq(m.Try(fmt.Sprint("pgrep -P ", engine)).Stdout) {
 				pid, _ := strconv.Atoi(child)
 				_ = syscall.Kill(pid, syscall.SIGKILL)

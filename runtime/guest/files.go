@@ -134,10 +134,10 @@ func walk(root string, visit func(name string, out *bufio.Writer)) error {
 	}
 	defer unix.Close(fd)
 	out := bufio.NewWriter(os.Stdout)
-	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
 		name, _ := filepath.Rel(root, path)
 		switch {
-		case err != nil: // a directory that cannot be read
+		case entry == nil: // what cannot be read is passed over
 		case !entry.IsDir():
 			visit(name, out)
 		case name != "." && slices.Contains(skipped, entry.Name()):
@@ -149,13 +149,12 @@ func walk(root string, visit func(name string, out *bufio.Writer)) error {
 	return errors.Join(err, out.Flush())
 }
 
-// search prints the file's name and NUMBER:TEXT for each line that matches, each ended by a NUL byte.
+// search prints the name of each text file in which a line matches, ended by a NUL byte.
 func search(root, pattern string) error {
 	wanted, err := regexp.Compile(pattern)
 	if err != nil {
 		return err
 	}
-	room := MaxFile / 2
 	return walk(root, func(name string, out *bufio.Writer) {
 		f, err := openRegular(filepath.Join(root, name), unix.O_RDONLY)
 		if err != nil {
@@ -163,14 +162,13 @@ func search(root, pattern string) error {
 		}
 		defer f.Close()
 		content, err := readAll(f)
-		if err != nil || room < 0 || bytes.ContainsRune(content, 0) {
+		if err != nil || bytes.ContainsRune(content, 0) {
 			return
 		}
-		number := 0
 		for line := range bytes.Lines(content) {
-			if number++; room >= 0 && wanted.Match(bytes.TrimRight(line, "\r\n")) {
-				n, _ := fmt.Fprintf(out, "%s\x00%d:%.16000s\x00", name, number, bytes.TrimRight(line, "\r\n"))
-				room -= n
+			if wanted.Match(bytes.TrimRight(line, "\r\n")) {
+				_, _ = out.WriteString(name + "\x00")
+				return
 			}
 		}
 	})

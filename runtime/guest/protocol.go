@@ -147,7 +147,7 @@ type Failure struct {
 func (f *Failure) Error() string { return f.Message }
 
 // Is lets errors.Is find the Errno.
-func (f *Failure) Is(target error) bool { return f.Errno != 0 && target == f.Errno } //nolint:errorlint // Is compares one level
+func (f *Failure) Is(target error) bool { return f.Errno != 0 && target == f.Errno }
 
 // FailureKind sorts failures by what the caller can do about them.
 type FailureKind int

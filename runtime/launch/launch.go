@@ -97,6 +97,9 @@ func Start(ctx context.Context, r Request) (*Run, error) {
 	return run, nil
 }
 
+// Trust is that with which the sandbox was started.
+func (run *Run) Trust() trust.Level { return run.request.Trust }
+
 // Refusal makes another package's error an ErrRefused.
 func Refusal(err error) error { return refusal{err} }
 
@@ -156,7 +159,7 @@ func (run *Run) start(ctx context.Context) (err error) {
 		plan.Limits = guest.Limits{Memory: int64(settings.Memory), Pids: settings.Pids, CPUs: settings.CPUs}
 		plan.Egress, plan.Forwarding = !network.Off, network.forwards()
 		var candidates []Candidate
-		if candidates, err = run.beginDraft(Candidates(r.Own, settings, append(wanted.Untrusted(), r.Untrusted...))); err == nil {
+		if candidates, err = run.beginDraft(Candidates(r.Own, settings, r.UntrustedDirs())); err == nil {
 			err = run.startBest(ctx, candidates)
 		}
 		if err != nil {

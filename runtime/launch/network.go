@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"larb/internal/paths"
 	"larb/internal/problem"
 	"larb/netproxy"
 	"larb/netproxy/presets"
@@ -89,8 +90,16 @@ func (r Request) Network() (n Network, err error) {
 	return n, err
 }
 
-// UntrustedDirs are those that this sandbox, or an earlier one, can write.
-func (r Request) UntrustedDirs() []string { return append(r.workspace().Untrusted(), r.Untrusted...) }
+// UntrustedDirs are those that this sandbox, an earlier one or an MCP server can write.
+func (r Request) UntrustedDirs() []string {
+	dirs := append(r.workspace().Untrusted(), r.Untrusted...)
+	for _, server := range r.Config.MCP {
+		for _, path := range server.Write {
+			dirs = append(dirs, paths.Real(r.Own.Expand(path, r.Project.Path)))
+		}
+	}
+	return dirs
+}
 
 // netRules returns what is inside each net(...).
 func netRules(rules []string) (patterns []string) {

@@ -30,7 +30,7 @@ func Start(c *cli.Context, request launch.Request) (*launch.Run, error) {
 			err = decide(c.Context, p, ask, trust.None, false)
 		}
 		if err == nil {
-			request.Trust, request.AcceptedLosses = p.Decision.Level, p.Decision.Lost
+			request.Trust, request.AcceptedLosses = min(request.Trust, p.Decision.Level), p.Decision.Lost
 			box, err = launch.Start(c.Context, request)
 		}
 	}
