@@ -37,6 +37,8 @@ type Options struct {
 	// Resume continues the conversation ResumeID or, if that is "", the last.
 	Resume   bool
 	ResumeID string
+	// ModeGiven says that the user chose anew about drafts and review. Otherwise a resumed conversation keeps its own.
+	ModeGiven bool
 	// Unrecorded keeps the conversation out of those that can be resumed.
 	Unrecorded bool
 	// Emit is told each step, one at a time.
@@ -135,14 +137,37 @@ func (s *Session) openConversation(context.Context) (err error) {
 
 func (s *Session) openSandbox(ctx context.Context) (err error) {
 	o := &s.options
+	if !o.ModeGiven {
+		s.keepMode()
+	}
 	if s.box, s.hooks, err = tools.Open(ctx, o.Request, o.Gate, o.Start); err != nil {
 		return err
 	}
 	run, err := s.box.Sandbox(ctx)
-	if err == nil {
-		o.Request, s.Isolation = s.box.Request, run.Isolation
+	if err != nil {
+		return err
 	}
-	return err
+	o.Request, s.Isolation = s.box.Request, run.Isolation
+	mode := transcript.Mode{ReviewOnly: o.Gate.ReviewOnly}
+	if run.Draft != nil {
+		mode.Draft = run.Draft.ID
+	}
+	return s.main.talk.SetMode(mode)
+}
+
+func (s *Session) keepMode() {
+	r, mode := &s.options.Request, s.main.talk.Mode
+	switch {
+	case mode.ReviewOnly:
+		s.options.Gate.ReviewOnly = true
+		s.main.notice("this conversation is a review; to let it change things, add --review-only=false")
+	case mode.Draft != "":
+		r.Config.Sandbox.Draft = true
+		if _, err := changes.Open(r.Own.State, r.Project).Draft(mode.Draft); err == nil { // unless it was applied or discarded
+			r.ContinueDraft = mode.Draft
+		}
+		s.main.notice("this conversation writes to a draft; to write to the project, add --draft=false")
+	}
 }
 
 func (s *Session) openTools(ctx context.Context) error {

@@ -145,14 +145,19 @@ func (s *Session) runWorker(ctx context.Context, profile *permission.Profile, ta
 		o = w.do(ctx, task)
 	}
 	report, err := box.Close(map[bool]int{true: 1}[o.Err != nil])
-	if err = errors.Join(o.Err, err); report.Draft == nil {
+	if err = errors.Join(o.Err, err); err != nil {
+		err = errors.New(err.Error()) // its next step is for a person
+	}
+	if report.Draft == nil {
 		return o.Result, err
 	}
+	// What its test runs left in caches is no part of its work.
+	report.Draft.Set = report.Draft.Filter(func(c changes.Change) bool { return !changes.InDependencies(c.Path) })
 	if err == nil {
 		err = s.review(ctx, name, report.Draft)
 	}
 	if err != nil {
-		return o.Result, fmt.Errorf("its changes were NOT applied: %w. The user can see them with: larb diff %s", err, report.Draft.ID)
+		return o.Result, fmt.Errorf("its changes were NOT applied: %s. The user can see them with: larb diff %s", err.Error(), report.Draft.ID)
 	}
 	var summary []string
 	for _, change := range report.Draft.Changes {
@@ -174,7 +179,10 @@ func (s *Session) review(ctx context.Context, worker string, report *launch.Draf
 	if err != nil {
 		return err
 	}
-	plan, err := draft.Plan(changes.Selection{Protected: denied, Session: s.ID()})
+	if report.Empty() {
+		return draft.Discard()
+	}
+	plan, err := draft.Plan(changes.Selection{Protected: denied, Session: s.ID(), NoDependencies: true})
 	if err != nil {
 		return err
 	}
@@ -192,6 +200,8 @@ func (s *Session) review(ctx context.Context, worker string, report *launch.Draf
 		}
 	}
 	s.snapshots.dirty.Store(true)
-	_, err = plan.Do(r.Trust)
-	return err
+	if _, err := plan.Do(r.Trust); err != nil {
+		return err
+	}
+	return draft.Discard()
 }

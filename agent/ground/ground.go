@@ -128,7 +128,8 @@ func (c *checker) span(text string) (Kind, string) {
 		first, _, nested := strings.Cut(name, "/")
 		_, known := c.find(first)
 		// A dotted directory, such as .git or .vscode, is more often spoken of than asserted.
-		if form().source.MatchString(name) || nested && known && (first == "." || first[0] != '.') {
+		product := !nested && name[0] <= 'Z' && strings.HasSuffix(name, ".js") // such as Node.js
+		if form().source.MatchString(name) && !product || nested && known && (first == "." || first[0] != '.') {
 			return Path, c.path(name, cmp.Or(g[3], g[2]))
 		}
 	}

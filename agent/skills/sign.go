@@ -92,6 +92,9 @@ func Keygen(base string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := os.MkdirAll(filepath.Dir(base), 0o700); err != nil {
+		return "", err
+	}
 	publicText, _ := public.MarshalText() // neither can fail
 	privateText, _ := private.MarshalText()
 	if err := create(base+".key", append(privateText, '\n'), 0o600); err != nil {

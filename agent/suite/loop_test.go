@@ -135,11 +135,25 @@ func TestResumingAfterACrashInMidCall(t *testing.T) {
 	w.Host(`for f in ~/.local/state/larb/conversations/*/*; do printf '{"version":1,"ki' >> $f; done`)
 
 	w.turns(say("resumed"), say("again"))
-	id := w.outcome(0, "--resume").Session
+	resumed := w.outcome(0, "--resume")
+	id := resumed.Session
+	if !resumed.Unverified {
+		t.Error("what the cut call may have changed counts as verified")
+	}
 	w.holds("the results", fmt.Sprint(w.results()), "first", "interrupted")
-	w.Try("echo from stdin | larb agent -p --output-format stream-json --resume "+id).Succeeds().Says(`"type":"text"`, `"type":"result"`)
+	w.Try("(sleep 1.5; echo from stdin) | larb agent -p --output-format stream-json --resume "+id+" task").Succeeds().Says(`"type":"text"`, `"type":"result"`)
 	w.holds("the conversation", fmt.Sprint(w.model.Requests()[1].Messages), "the first task", "resumed", "from stdin")
 	w.Larb("agent", "-p", "--resume", "20200101-abcdefgh", "task").Exits(125).Says("no conversation")
+}
+
+func TestResumingKeepsADraftOrAReview(t *testing.T) {
+	w := newWorld(t)
+	w.play("--auto --draft", gives(sh("echo first > a")))
+	w.turns(sh("cp a b"), say("done"))
+	w.agent("--auto", "--resume").Succeeds().Says("2 changes")
+	w.play("--review-only")
+	w.play("--auto --resume", gives(sh("touch c"), "review-only"))
+	w.Try("ls").Prints("README\n")
 }
 
 func TestCompaction(t *testing.T) {
@@ -175,7 +189,7 @@ func TestTheConversation(t *testing.T) {
 	w.turns(sh("cd x && CGO_ENABLED=0 go test ./... 2>&1 | tail"), sh("go test | tail; make \x1b[2K\u202eall"), say("one"),
 		sh("go vet ./a"), sh("go vet ./b"), say("two"), sh("sleep 987.2"), say("three"), say("summary"))
 	j := w.OnTerminal("larb", "agent")
-	j.Expect(" > ").Type("/typo\x03first\r")
+	j.Expect(" > ").Type("dropped\\\r").Expect("\n").Type("\x03").Expect(" > ").Type("first\r")
 	j.Expect(`go test | tail; make \x1b[2K\u202eall`).Expect("[d]eny:").Type("d\r").Expect("Reason").Type("use go only\r").Expect("one")
 	j.Expect(" > ").Type("\x1b[200~two\rlines\x1b[201~\r").Expect("[d]eny:").Type("a\r").Expect("exec(go vet *)").Type("\r").Expect("two")
 	j.Expect(" > ").Type("wait\r").Expect("sleep 987.2")
@@ -183,7 +197,7 @@ func TestTheConversation(t *testing.T) {
 	j.Type("\x03").Expect("larb: interrupted").Expect(" > ").Type("\x1b[A\r").Expect("three")
 	j.Expect(" > ").Type("/auto\r").Expect("container, auto").Type("/compact\r").Expect("compacting").Expect(" > ").Type("/help\r").Expect("/rollback").Expect(" > ")
 	j.Type("\x04").End().Succeeds().Omits("\u202e")
-	w.holds("the conversation", fmt.Sprint(w.model.Requests()[7].Messages), "use go only", "two\nlines", "interrupted by the user")
+	w.holds("the conversation", fmt.Sprint(w.model.Requests()[7].Messages), "!dropped", "use go only", "two\nlines", "interrupted by the user")
 	w.Larb("policy", "grants").Says("exec(go vet *)")
 }
 

@@ -25,7 +25,7 @@ func TestWorkersRunAtOnceAndTheirChangesAreReviewed(t *testing.T) {
 	var together sync.WaitGroup
 	together.Add(3)
 	writes := func(path, content string) scripted.Script {
-		turns := scripted.Turns(use("write_file", "path", path, "content", content), say("report on "+path), say("2"), say("3"), say("4"))
+		turns := scripted.Turns(use("write_file", "path", path, "content", content), sh("mkdir __pycache__; touch __pycache__/x"), say("report on "+path), say("2"), say("3"), say("4"))
 		meet := sync.OnceFunc(func() { together.Done(); together.Wait() })
 		return func(r scripted.Request) scripted.Turn { meet(); return turns(r) }
 	}
@@ -42,7 +42,7 @@ func TestWorkersRunAtOnceAndTheirChangesAreReviewed(t *testing.T) {
 	if w.Try("cat ?/f").Prints("good"); o.Verified != "passed" || o.CostUSD < w.model.Bill().USD-1e-9 {
 		t.Errorf("%+v, with a bill of %+v", o, w.model.Bill())
 	}
-	if w.Larb("undo", "--yes").Succeeds(); w.Exists("a") {
+	if w.Larb("undo", "--yes").Succeeds(); w.Exists("a") || w.Exists("__pycache__") {
 		t.Error("undo left the worker's change")
 	}
 }

@@ -34,13 +34,21 @@ const (
 	Compacted Kind = "compacted" // the message takes the place of all before it
 	Changed   Kind = "changed"   // files were changed
 	Verified  Kind = "verified"  // the changes so far have passed verification
+	confined  Kind = "mode"      // the mode holds from here on
 )
+
+// Mode is what kept a conversation from changing the project.
+type Mode struct {
+	ReviewOnly bool   `json:"review_only,omitempty"`
+	Draft      string `json:"draft,omitempty"` // its ID
+}
 
 type line struct {
 	Version int               `json:"version"`
 	Time    time.Time         `json:"time"`
 	Kind    Kind              `json:"kind"`
 	Message *provider.Message `json:"message,omitempty"`
+	Mode    Mode              `json:"mode,omitzero"`
 }
 
 // Conversation is an open conversation. With no file, as a worker's, it is only in memory.
@@ -49,6 +57,7 @@ type Conversation struct {
 	Messages []provider.Message
 	// Unverified says that files have changed since verification last passed.
 	Unverified bool
+	Mode       Mode
 
 	file *os.File
 }
@@ -122,6 +131,9 @@ func (c *Conversation) load() error {
 			return problem.With(fmt.Errorf("%s:%d is damaged, or from a newer larb", c.file.Name(), number), "upgrade larb, or remove that line")
 		}
 	}
+	if n := len(c.Messages); n > 0 && len(c.Messages[n-1].Calls()) > 0 { // nobody saw what the call changed
+		c.Unverified = true
+	}
 	return c.file.Truncate(int64(len(data)))
 }
 
@@ -133,6 +145,8 @@ func (c *Conversation) apply(l line) bool {
 		c.Messages = []provider.Message{*l.Message}
 	case l.Kind == Changed || l.Kind == Verified:
 		c.Unverified = l.Kind == Changed
+	case l.Kind == confined:
+		c.Mode = l.Mode
 	default:
 		return false
 	}
@@ -141,7 +155,19 @@ func (c *Conversation) apply(l line) bool {
 
 // Add stores a line. Only Said and Compacted have a message.
 func (c *Conversation) Add(kind Kind, message *provider.Message) error {
-	l := line{version, time.Now(), kind, message}
+	return c.add(line{Kind: kind, Message: message})
+}
+
+// SetMode stores the mode, if it is a new one.
+func (c *Conversation) SetMode(mode Mode) error {
+	if mode == c.Mode {
+		return nil
+	}
+	return c.add(line{Kind: confined, Mode: mode})
+}
+
+func (c *Conversation) add(l line) error {
+	l.Version, l.Time = version, time.Now()
 	c.apply(l)
 	if c.file == nil {
 		return nil
@@ -157,7 +183,7 @@ func (c *Conversation) Close() error {
 	if c.file == nil {
 		return nil
 	}
-	if info, err := c.file.Stat(); err == nil && info.Size() == 0 {
+	if len(c.Messages) == 0 {
 		_ = os.Remove(c.file.Name())
 	}
 	return c.file.Close()

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -29,7 +31,7 @@ func agentCommand() *cli.Command {
 		Name:      "agent",
 		Usage:     "work on the project with a coding agent",
 		UsageText: "larb agent [flags] [TASK]",
-		Description: "The exit status is 0 done, 1 failed or not verified, 3 halted by a limit, 125 larb failed, 126 refused.\n\n" + app.Examples(
+		Description: "The exit status is 0 done, 1 failed or failed verification, 3 halted by a limit, 125 larb failed, 126 refused.\n\n" + app.Examples(
 			"larb agent",
 			"larb agent -p --auto --budget 1 'make the tests pass'",
 			"git diff | larb agent -p --review-only 'review this change'",
@@ -79,14 +81,14 @@ func readConversation(c *cli.Context) (talk conversation, err error) {
 
 const maxTask = 1 << 20
 
-// pipedInput reads stdin. Unless it is needed, a pipe that stays silent is taken for one that was only inherited.
+// pipedInput reads stdin. A pipe that the caller itself holds open may never end, so unless it is needed it gets only a second to begin.
 func pipedInput(needed bool) (string, error) {
 	const patience = 1000 // milliseconds
 	if term.IsTerminal(0) {
 		return "", nil
 	}
 	if !needed {
-		if ready, err := unix.Poll([]unix.PollFd{{Events: unix.POLLIN}}, patience); ready == 0 && err == nil {
+		if ready, err := unix.Poll([]unix.PollFd{{Events: unix.POLLIN}}, patience); ready == 0 && err == nil && callerHoldsStdin() {
 			app.Say("stdin gave nothing within a second, so it is left out; for a slow source, send the whole task through stdin")
 			return "", nil
 		}
@@ -96,6 +98,16 @@ func pipedInput(needed bool) (string, error) {
 		return "", problem.With(errors.New("the task on stdin is over 1 MiB"), "put it in a file in the project, and name that in the task")
 	}
 	return strings.ToValidUTF8(strings.TrimPrefix(string(input), "\ufeff"), "\ufffd"), err
+}
+
+// callerHoldsStdin is false in a shell's pipeline, where the shell keeps neither end.
+func callerHoldsStdin() bool {
+	stdin, _ := os.Stdin.Stat()
+	held, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", os.Getppid()))
+	return stdin == nil || stdin.Mode().Type() != fs.ModeNamedPipe || len(held) == 0 || slices.ContainsFunc(held, func(path string) bool {
+		info, _ := os.Stat(path)
+		return os.SameFile(info, stdin)
+	})
 }
 
 // agentOptions settles trust and the settings. With no view to ask through, every question is answered no.
@@ -134,6 +146,7 @@ func agentAction(c *cli.Context) error {
 		return err
 	}
 	options.Resume, options.ResumeID = c.Bool("resume"), talk.resumeID
+	options.ModeGiven = c.IsSet("draft") || c.IsSet("continue-draft") || c.IsSet("review-only")
 	ctx, stop := signal.NotifyContext(c.Context, unix.SIGTERM, unix.SIGHUP)
 	defer stop()
 	session, err := agent.Open(ctx, options)

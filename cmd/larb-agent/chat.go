@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"larb/agent"
@@ -22,11 +24,13 @@ type chat struct {
 	session *agent.Session
 	view    *screen
 	request launch.Request
+	keys    *lineKeys
 	editor  *term.Terminal
 }
 
 func chatWith(ctx context.Context, session *agent.Session, view *screen, request launch.Request, first string) error {
-	c := chat{session, view, request, term.NewTerminal(&lineKeys{Keyboard: &app.Keyboard{Ctx: ctx, In: os.Stdin, Writer: os.Stdout}}, "")}
+	keys := &lineKeys{Keyboard: &app.Keyboard{Ctx: ctx, In: os.Stdin, Writer: os.Stdout}}
+	c := chat{session, view, request, keys, term.NewTerminal(keys, "")}
 	app.Say("/help lists the commands; Ctrl-C interrupts, and Ctrl-D leaves")
 	defer func() { app.Say("go on later with: larb agent --resume " + session.ID()) }()
 	for line := first; ; {
@@ -44,21 +48,53 @@ func chatWith(ctx context.Context, session *agent.Session, view *screen, request
 	}
 }
 
-// lineKeys makes Ctrl-C clear the line, and leave only when it is pressed twice.
+// lineKeys makes Ctrl-C end the line and drop the message, and leave only when it is pressed twice.
 type lineKeys struct {
 	*app.Keyboard
-	cleared bool
+	repeated, dropped bool
 }
 
 func (k *lineKeys) Read(p []byte) (int, error) {
 	n, err := k.Keyboard.Read(p)
-	const interrupt, eraseLine = 3, 21
 	for i, key := range p[:n] {
-		if k.cleared = key == interrupt && !k.cleared; k.cleared {
-			p[i] = eraseLine
+		if k.repeated = key == '\x03' && !k.repeated; k.repeated {
+			p[i], k.dropped = '\r', true
 		}
 	}
 	return n, err
+}
+
+// holdPaste takes several lines that came in during a turn for one paste, which waits for Enter.
+func (k *lineKeys) holdPaste() {
+	waiting, _ := unix.IoctlGetInt(0, unix.TIOCINQ)
+	typed := make([]byte, waiting)
+	n, _ := io.ReadFull(k, typed)
+	if text := string(typed[:n]); strings.ContainsAny(strings.TrimRight(text, "\r\n"), "\r\n") {
+		k.Filled.WriteString("\x1b[200~" + strings.ReplaceAll(text, "\n", "\r") + "\x1b[201~")
+	} else {
+		k.Filled.WriteString(text)
+	}
+}
+
+// followSize keeps the editor at the terminal's size until stop is called.
+func (c chat) followSize() (stop func()) {
+	resize := func() {
+		if width, height, err := term.GetSize(1); err == nil && width > 0 {
+			_ = c.editor.SetSize(width, height)
+		}
+	}
+	resize()
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, unix.SIGWINCH)
+	go func() {
+		for range resized {
+			resize()
+		}
+	}()
+	return func() {
+		signal.Stop(resized)
+		close(resized)
+	}
 }
 
 // read returns one message. A pasted line, or one that ends in a backslash, goes on.
@@ -68,15 +104,18 @@ func (c chat) read() (string, error) {
 		return "", err
 	}
 	defer term.Restore(0, saved) //nolint:errcheck // it fails only if the terminal is gone
-	if width, height, err := term.GetSize(1); err == nil && width > 0 {
-		_ = c.editor.SetSize(width, height)
-	}
+	defer c.followSize()()
+	c.keys.holdPaste()
 	c.editor.SetBracketedPasteMode(true)
 	defer c.editor.SetBracketedPasteMode(false)
 	fmt.Print("\r\n")
 	c.editor.SetPrompt(app.Paint(os.Stdout, faint, c.status()) + app.Paint(os.Stdout, app.Bold, " > "))
 	for message := ""; ; c.editor.SetPrompt("  ") {
 		line, err := c.editor.ReadLine()
+		if c.keys.dropped {
+			c.keys.dropped = false
+			return "", nil
+		}
 		line, goesOn := strings.CutSuffix(line, `\`)
 		if message += line + "\n"; !errors.Is(err, term.ErrPasteIndicator) && (err != nil || !goesOn) {
 			return strings.TrimSpace(message), err

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 
 	"larb/agent"
 	"larb/cmd/internal/app"
@@ -29,6 +30,8 @@ type screen struct {
 
 	mu      sync.Mutex // held while a question has the terminal
 	midLine bool
+	calls   map[string]agent.Event // those with no result yet
+	last    string                 // the call whose heading is at the bottom
 }
 
 // prose escapes all but line breaks and tabs.
@@ -66,14 +69,20 @@ func (s *screen) show(e agent.Event) {
 	case e.Type == agent.Notice, e.Type == agent.Started && s.interactive:
 		s.lend(func() { app.Say(strings.TrimPrefix(e.Worker+": ", ": ") + e.Text) })
 	case s.format != "json" && e.Type != agent.TextDelta:
-		s.lend(func() { showStep(e, map[bool]*os.File{true: os.Stdout, false: os.Stderr}[s.interactive]) })
+		s.lend(func() { s.showStep(e, map[bool]*os.File{true: os.Stdout, false: os.Stderr}[s.interactive]) })
 	}
 }
 
-func showStep(e agent.Event, out *os.File) {
+func (s *screen) showStep(e agent.Event, out *os.File) {
 	worker := strings.TrimPrefix(e.Worker+" ", " ")
+	key := worker + e.ID
+	defer func() { s.last = key }()
 	switch e.Type {
 	case agent.ToolCall:
+		if s.calls == nil {
+			s.calls = map[string]agent.Event{}
+		}
+		s.calls[key] = e
 		fmt.Fprintln(out, app.Paint(out, app.Bold, "* "+text.Escape(worker+shorten(e.Tool))), text.Escape(shorten(gist(e.Input))))
 	case agent.Checked:
 		word, c := "passed", app.Green
@@ -85,11 +94,15 @@ func showStep(e agent.Event, out *os.File) {
 			showEnd(e.Text, faint, out)
 		}
 	case agent.ToolResult:
-		if e.IsError {
-			showEnd(e.Text, app.Yellow, out)
-		} else if e.Tool != "read_file" && e.Worker == "" {
-			showEnd(e.Text, faint, out)
+		defer delete(s.calls, key)
+		if !e.IsError && (e.Tool == "read_file" || e.Worker != "") {
+			key = s.last
+			return
 		}
+		if key != s.last { // other calls ran beside it
+			s.showStep(s.calls[key], out)
+		}
+		showEnd(e.Text, map[bool]app.Colour{true: app.Yellow, false: faint}[e.IsError], out)
 	}
 }
 
@@ -148,12 +161,12 @@ func (s *screen) finish(o agent.Outcome) {
 
 func (s *screen) summarise(o agent.Outcome) {
 	s.lend(func() {
-		if errors.Is(o.Err, context.Canceled) {
-			app.Say("interrupted")
+		state, interrupted := string(o.Status), errors.Is(o.Err, context.Canceled)
+		if interrupted {
+			state = "interrupted"
 		} else if o.Err != nil {
 			app.Complain(o.Err)
 		}
-		state := string(o.Status)
 		switch {
 		case o.Verified == agent.Passed:
 			state += ", verified"
@@ -162,7 +175,7 @@ func (s *screen) summarise(o agent.Outcome) {
 		}
 		if !s.interactive {
 			app.Say(fmt.Sprintf("%s; %s, %d tokens; session %s", state, price.FromUSD(o.CostUSD), o.Tokens, o.Session))
-		} else if o.Verified == agent.Passed || o.Unverified {
+		} else if o.Verified == agent.Passed || o.Unverified || interrupted {
 			app.Say(state)
 		}
 	})
@@ -190,5 +203,8 @@ type quietApprover struct {
 
 func (a quietApprover) Approve(ctx context.Context, q permission.Question) (answer permission.Answer, err error) {
 	a.screen.lend(func() { answer, err = a.next.Approve(ctx, q) })
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil && syscall.Kill(os.Getpid(), syscall.SIGINT) == nil { // the raw terminal made a key of Ctrl-C
+		<-ctx.Done()
+	}
 	return answer, err
 }

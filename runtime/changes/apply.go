@@ -15,6 +15,8 @@ import (
 type Selection struct {
 	// Paths, if any, are clean and relative to the project. A directory takes all that is in it.
 	Paths []string
+	// NoDependencies leaves out what is InDependencies.
+	NoDependencies bool
 	// Skip leaves out what cannot be applied, in place of failing.
 	Skip bool
 	// Overwrite applies a change even where the project has changed meanwhile.
@@ -62,6 +64,9 @@ func (d *Draft) Plan(selection Selection) (Plan, error) {
 		err = d.save() // so that an apply that is cut short can tell its own work from the user's
 	}
 	if err == nil {
+		if selection.NoDependencies {
+			set = set.Filter(func(c Change) bool { return !InDependencies(c.Path) })
+		}
 		set, err = set.Only(selection.Paths)
 	}
 	if err != nil {

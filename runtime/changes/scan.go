@@ -26,6 +26,11 @@ var (
 	buildDirs = []string{"target", "build", "_build", "dist", "out", "obj", "vendor", "venv", "coverage", ".cache"}
 )
 
+// InDependencies reports whether path is, or lies in, a directory that only ever holds dependencies or caches.
+func InDependencies(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return slices.Contains(dependencyDirs, name) })
+}
+
 // scanner brings a folder up to date with the project, and notes the differences.
 type scanner struct {
 	project place

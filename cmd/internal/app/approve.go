@@ -21,7 +21,7 @@ import (
 // read the terminal meanwhile.
 type terminalApprover struct{ *Prompter }
 
-// Approve implements permission.Approver. Ctrl-C, Ctrl-D and an empty answer refuse.
+// Approve implements permission.Approver. Ctrl-D and an empty answer refuse, and Ctrl-C gives context.Canceled.
 func (a terminalApprover) Approve(ctx context.Context, q permission.Question) (permission.Answer, error) {
 	fd := int(a.In.Fd())
 	saved, err := term.MakeRaw(fd)
@@ -39,7 +39,7 @@ func (a terminalApprover) Approve(ctx context.Context, q permission.Question) (p
 	answer, err := d.ask(q)
 	if errors.Is(err, io.EOF) {
 		fmt.Fprint(a.Out, "\r\n")
-		return permission.Answer{}, nil
+		return permission.Answer{}, map[bool]error{true: context.Canceled}[keys.interrupted]
 	}
 	return answer, err
 }
@@ -90,7 +90,7 @@ func (d dialogue) show(q permission.Question) {
 
 func (d dialogue) line(prompt, filled string) (string, error) {
 	d.SetPrompt(Paint(d.out, Bold, prompt) + " ")
-	d.keys.filled.WriteString(filled)
+	d.keys.Filled.WriteString(filled)
 	line, err := d.ReadLine()
 	return strings.TrimSpace(line), err
 }

@@ -61,7 +61,7 @@ func TestTerminalApprover(t *testing.T) {
 		"{3 [exec(go test *)] }": {"Allow?", "a\r", "Rule to store", "\r"},
 		"{3 [exec(go vet)] }":    {"Allow?", "a\r", "Rule to store", "\x7f\r", "capability(pattern)", "\x15exec(go vet)\r"},
 		"{0 [] use make}":        {"Allow?", "d\r", "Reason", "use make\r"},
-		"{0 [] }":                {"Allow?", "a\r", "Rule to store", "\x03"},
+		"{0 [] }":                {"Allow?", "a\r", "Rule to store", "\x15\x04"},
 	} {
 		answer, screen, err := converse(t.Context(), t, q, script...)
 		if fmt.Sprint(answer) != want || err != nil {

@@ -64,19 +64,23 @@ func (p *Prompter) DiscardTyped() { _ = unix.IoctlSetInt(int(p.In.Fd()), unix.TC
 // Keyboard reads the terminal until ctx ends, after the text that was put in the line for the user.
 type Keyboard struct {
 	io.Writer
-	Ctx    context.Context
-	In     *os.File
-	filled bytes.Buffer
+	Ctx context.Context
+	In  *os.File
+	// Filled is read first.
+	Filled      bytes.Buffer
+	interrupted bool // Ctrl-C was among the keys
 }
 
 func (k *Keyboard) Read(p []byte) (int, error) {
-	if k.filled.Len() > 0 {
-		return k.filled.Read(p)
+	if k.Filled.Len() > 0 {
+		return k.Filled.Read(p)
 	}
 	const tick = 100 // milliseconds
 	for k.Ctx.Err() == nil {
 		if n, err := unix.Poll([]unix.PollFd{{Fd: int32(k.In.Fd()), Events: unix.POLLIN}}, tick); n > 0 {
-			return k.In.Read(p)
+			n, err := k.In.Read(p)
+			k.interrupted = bytes.ContainsRune(p[:n], '\x03')
+			return n, err
 		} else if err != nil && !errors.Is(err, unix.EINTR) {
 			return 0, err
 		}
