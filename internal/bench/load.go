@@ -19,7 +19,7 @@ import (
 func benchWork() {
 	dir := project("work", 300, 100)
 	defer run(dir, "larb", "engine", "stop")
-	check(os.WriteFile(dir+"/go.mod", []byte("module work\n"), 0o644))
+	check(os.WriteFile(dir+"/go.mod", []byte("module example\n"), 0o644))
 	check(os.WriteFile(dir+"/main.go", []byte("package main\nimport \"fmt\"\nfunc main() { fmt.Println() }\n"), 0o644))
 	run(dir, "sh", "-c", "git add . && git -c user.name=n -c user.email=e commit -qm first")
 	fmt.Println("| job | outside, ms | inside | outside, under a filter that allows all |\n|---|--:|--:|--:|")
@@ -46,6 +46,7 @@ func benchWork() {
 
 func timeLine(args []string) {
 	cmd, start := exec.Command("sh", "-c", args[0]), time.Now()
+	cmd.Stderr = os.Stderr
 	check(cmd.Run())
 	fmt.Println(time.Since(start))
 }
@@ -97,7 +98,7 @@ func benchAudit() {
 			check(log.Append(audit.Record{Time: at, Event: audit.Run, Project: "/project", Command: []string{"go", "test", "./..."}}))
 		}
 		for age := size; age > 0; age-- {
-			add(now.Add(-time.Duration(age) * 24 * time.Hour / perDay))
+			add(now.Add(-24 * time.Hour / perDay * time.Duration(age)))
 		}
 		subjects = append(subjects, subject{fmt.Sprint("append", size), func() time.Duration {
 			start := time.Now()

@@ -96,7 +96,6 @@ func serveBulk(listener net.Listener) {
 				for block, left := make([]byte, 1<<20), bulkBytes; left > 0; left -= len(block) {
 					_, _ = conn.Write(block)
 				}
-				return
 			}
 		}()
 	}
@@ -104,6 +103,7 @@ func serveBulk(listener net.Listener) {
 
 // networkClient prints how long its job took.
 func networkClient(args []string) {
+	time.Sleep(300 * time.Millisecond) // srt starts the command before its proxy listens
 	start := time.Now()
 	switch args[0] {
 	case "bulk":
