@@ -34,7 +34,12 @@ func TestWorkersRunAtOnceAndTheirChangesAreReviewed(t *testing.T) {
 		all.Calls = append(all.Calls, use("delegate", "role", "implement", "task", task).Calls...)
 	}
 	w.team(scripted.Turns(all, say("done")), map[string]scripted.Script{"a": writes("a/f", "good"), "b": writes("b/f", "good"), "c": writes("c/f", "broken")})
+	w.Config(strings.Replace(w.model.Config(w.protocol), "[provider]\n", "[provider]\nworker_model = 'small'\n", 1) + w.config +
+		"[prices.small]\ninput = 3\noutput = 15\ncache_write = 3.75\ncache_read = 0.3\n")
 	o := w.outcome(0)
+	if requests := w.model.Requests(); requests[0].Model != scripted.Model || requests[1].Model != "small" {
+		t.Error("the workers did not use their own model")
+	}
 	results := w.results()
 	w.holds("allowed", results[0], "report on a/f", "were applied (verification: passed)")
 	w.holds("not allowed", results[1], "NOT applied", "no terminal", "larb diff")
