@@ -1,4 +1,4 @@
-//go:build libseccomp
+//go:build libseccomp && cgo
 
 package main
 

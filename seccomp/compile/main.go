@@ -1,4 +1,4 @@
-//go:build libseccomp
+//go:build libseccomp && cgo
 
 // Command compile turns the allow-lists in this directory into the BPF programs
 // that package seccomp embeds. Run it with go generate; it needs cgo and
