@@ -9,15 +9,24 @@ import (
 	"larb/runtime/workspace"
 )
 
-// obeyRules refuses a command that a deny rule names, and narrows what the sandbox sees.
-func (r Request) obeyRules(wanted *workspace.Request) error {
-	var deny []permission.Rule
+func (r Request) denyRules() (deny []permission.Rule, err error) {
 	for _, text := range r.Config.Permissions.Deny {
 		rule, err := permission.ParseRule(text, "permissions.deny")
 		if err != nil {
-			return err
+			return nil, err
 		}
 		deny = append(deny, rule)
+	}
+	return deny, nil
+}
+
+// obeyRules refuses a command that a deny rule names, and narrows what the sandbox sees.
+func (r Request) obeyRules(wanted *workspace.Request) error {
+	deny, err := r.denyRules()
+	if err != nil {
+		return err
+	}
+	for _, rule := range deny {
 		if glob, ok := rule.Glob(permission.Read); ok {
 			wanted.Withhold = append(wanted.Withhold, r.expandHome(glob))
 		}

@@ -74,14 +74,11 @@ func (r Request) withholder(standIns []string) func([]string) []string {
 
 // admitSecret holds whoever asked to the deny rules.
 func (r Request) admitSecret(name string, t hosts.Target) error {
-	gate := permission.Gate{Trust: r.Trust, Project: r.Project}
-	for _, text := range r.Config.Permissions.Deny {
-		rule, err := permission.ParseRule(text, "permissions.deny")
-		if err != nil {
-			return err
-		}
-		gate.Rules.Deny = append(gate.Rules.Deny, rule)
+	deny, err := r.denyRules()
+	if err != nil {
+		return err
 	}
+	gate := permission.Gate{Trust: r.Trust, Project: r.Project, Rules: permission.Rules{Deny: deny}}
 	verdict := gate.Decide(context.Background(), permission.Request{Capability: permission.Secret, Subject: name})
 	if verdict.Effect == permission.Deny {
 		return problem.With(fmt.Errorf("%w: %s for %s: %s", ErrRefused, name, t, verdict.Reason), "see where the rule is written with: larb config show")
